@@ -1,0 +1,1 @@
+//! Discovery, watches, the cache, writes and Leases.

@@ -1,0 +1,1 @@
+//! Serves one page of content.
