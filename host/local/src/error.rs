@@ -1,0 +1,40 @@
+//! What can go wrong with a local control plane.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "cannot find {program} in KUBEBUILDER_ASSETS, on PATH or in {}; run `make tools` in Pintle's source \
+         folder, or set KUBEBUILDER_ASSETS to a folder that holds it",
+        cache.display()
+    )]
+    Missing { program: String, cache: PathBuf },
+    #[error("{program} stopped ({status}); its log ends:\n{log}")]
+    Crashed { program: &'static str, status: ExitStatus, log: String },
+    #[error("{program} was not ready after {seconds} s; its log ends:\n{log}")]
+    NotReady { program: &'static str, seconds: u64, log: String },
+    #[error("cannot {action}")]
+    Io { action: String, source: io::Error },
+    #[error("cannot generate the control plane's keys")]
+    Keys(#[from] rcgen::Error),
+    #[error("cannot read the control plane's kubeconfig")]
+    Kubeconfig(#[from] kube::config::KubeconfigError),
+    #[error("a request to the local API server failed")]
+    Api(#[from] kube::Error),
+}
+
+impl Error {
+    /// For `map_err`. The action completes "cannot …".
+    pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Io { action: action.into(), source }
+    }
+
+    pub(crate) fn is_port_race(&self) -> bool {
+        matches!(self, Self::Crashed { log, .. } if log.contains("address already in use"))
+    }
+}
