@@ -1,1 +1,40 @@
-fn main() {}
+//! The `pintle` command: its arguments, and which module serves each.
+
+mod build;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Runs Kubernetes controllers as WebAssembly components.
+#[derive(Parser)]
+#[command(name = "pintle", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  pintle build plugins/site -o site.wasm     Build a plugin
+  pintle inspect site.wasm                   See what it serves and what it may touch
+  pintle render site.wasm -f site.yaml       See its children, with no cluster
+  pintle dev plugins/site                    Try it on a throw-away control plane
+  pintle run --plugin site.wasm              Serve it in the current cluster";
+
+#[derive(Subcommand)]
+enum Command {
+    Build(build::Args),
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Build(args) => build::run(&args),
+    }
+}
+
+fn main() -> ExitCode {
+    terminal::exit_code(dispatch(Cli::parse().command))
+}

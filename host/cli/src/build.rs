@@ -1,0 +1,185 @@
+//! `pintle build`: turns a plugin's source into a component.
+
+use std::io::{self, Write as _};
+use std::os::unix::fs::PermissionsExt as _;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use wit_component::ComponentEncoder;
+
+use crate::terminal;
+
+const TARGET: &str = "wasm32-unknown-unknown";
+
+/// Defined here, so that a plugin's `Cargo.toml` needs no profile. Macros and build scripts run
+/// once and are not shipped, so optimising them would only cost time.
+const PROFILE: [&str; 8] = [
+    "inherits='release'",
+    "opt-level='s'",
+    "lto=true",
+    "codegen-units=1",
+    "panic='abort'",
+    "strip=true",
+    "build-override.opt-level=0",
+    "build-override.codegen-units=256",
+];
+
+/// Build a plugin folder to a component
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  pintle build\n  pintle build plugins/site -o dist/site.wasm")]
+pub struct Args {
+    /// The folder that holds the plugin's Cargo.toml
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Where to write the component [default: DIR/<name>.wasm]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let file = build(&args.dir, args.output.as_deref())?;
+    terminal::print(&format!("{}\n", file.display()))
+}
+
+/// The component that a `PLUGIN` argument stands for. A folder is built first.
+pub fn resolve(plugin: &Path) -> Result<PathBuf> {
+    if plugin.is_dir() { build(plugin, None) } else { Ok(plugin.to_owned()) }
+}
+
+/// Builds the plugin in `dir`, and returns the file that holds it.
+pub fn build(dir: &Path, output: Option<&Path>) -> Result<PathBuf> {
+    ensure!(dir.is_dir(), "{} is not a folder: name the one that holds the plugin's Cargo.toml", dir.display());
+    ensure!(dir.join("Cargo.toml").is_file(), "{} has no Cargo.toml: name a plugin's folder", dir.display());
+    check_target(dir)?;
+    let (name, module) = compile(dir)?;
+    let component = wrap(&module)
+        .with_context(|| format!("{name} is not a plugin: it needs pintle-sdk and a `#[reconcile]` function"))?;
+    let file = output.map_or_else(|| dir.join(format!("{name}.wasm")), Path::to_owned);
+    replace(&file, &component).with_context(|| format!("cannot write {}", file.display()))?;
+    Ok(file)
+}
+
+/// Runs in the plugin's folder, so that its toolchain file and Cargo configuration apply.
+fn run_tool(command: &mut Command, dir: &Path) -> Result<Output> {
+    let tool = command.get_program().display().to_string();
+    command.current_dir(dir).stdin(Stdio::null()).output().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => anyhow!(
+            "{tool} is not on the PATH: install Rust with \
+             `curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- --target {TARGET}`"
+        ),
+        _ => anyhow!("cannot run {tool}: {error}"),
+    })
+}
+
+fn check_target(dir: &Path) -> Result<()> {
+    let rustc = env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+    let output = run_tool(Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]), dir)?;
+    ensure!(output.status.success(), "rustc does not work: {}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(
+        Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir(),
+        "Rust has no {TARGET} target: install it with `rustup target add {TARGET}`"
+    );
+    Ok(())
+}
+
+/// Cargo's message about a crate that it has built.
+#[derive(Deserialize)]
+struct Artifact {
+    package_id: String,
+    filenames: Vec<PathBuf>,
+}
+
+/// Returns the package's name and its core module.
+fn compile(dir: &Path) -> Result<(String, Vec<u8>)> {
+    let mut cargo = Command::new("cargo");
+    // Cargo skips link-time optimisation for a crate that is built as an rlib too.
+    cargo.args(["rustc", "--lib", "--crate-type", "cdylib", "--target", TARGET, "--profile", "plugin"]);
+    cargo.args(["--message-format", "json-render-diagnostics"]).stderr(Stdio::inherit());
+    for setting in PROFILE {
+        cargo.arg("--config").arg(format!("profile.plugin.{setting}"));
+    }
+    if let Some(target_dir) = env::var_os("CARGO_TARGET_DIR").and_then(|path| std::path::absolute(path).ok()) {
+        cargo.env("CARGO_TARGET_DIR", target_dir);
+    }
+    let output = run_tool(&mut cargo, dir)?;
+    ensure!(output.status.success(), "cargo could not build {}: its messages are above", dir.display());
+    let Some((name, path)) = last_module(&String::from_utf8_lossy(&output.stdout)) else {
+        bail!("cargo built no WebAssembly module from {}", dir.display());
+    };
+    Ok((name, fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?))
+}
+
+/// The plugin is built after all its dependencies, some of which may be modules too.
+fn last_module(messages: &str) -> Option<(String, PathBuf)> {
+    messages.lines().rev().filter_map(|line| serde_json::from_str::<Artifact>(line).ok()).find_map(|artifact| {
+        let module = artifact.filenames.into_iter().find(|file| file.extension().is_some_and(|end| end == "wasm"))?;
+        Some((package_name(&artifact.package_id)?.to_owned(), module))
+    })
+}
+
+/// An id is `URL#name@version`, or `URL#version` when the folder has the package's name.
+fn package_name(id: &str) -> Option<&str> {
+    let (url, fragment) = id.rsplit_once('#')?;
+    fragment.split_once('@').map(|(name, _)| name).or_else(|| url.rsplit('/').next())
+}
+
+fn wrap(module: &[u8]) -> Result<Vec<u8>> {
+    let (_, bindings) = wit_component::metadata::decode(module)?;
+    let exports_something = bindings.resolve.worlds.get(bindings.world).is_some_and(|world| !world.exports.is_empty());
+    ensure!(exports_something, "it exports nothing");
+    ComponentEncoder::default().validate(true).module(module)?.encode()
+}
+
+/// A host that watches the file never sees half of it, nor a change where there is none.
+fn replace(file: &Path, content: &[u8]) -> Result<()> {
+    if let Ok(existing) = fs::metadata(file) {
+        ensure!(existing.is_file(), "it is not a regular file");
+        if existing.len() == content.len() as u64 && fs::read(file).is_ok_and(|old| old == content) {
+            return Ok(());
+        }
+    }
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    draft.write_all(content)?;
+    draft.persist(file).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::MetadataExt as _;
+
+    use super::*;
+
+    #[test]
+    fn the_plugin_is_the_last_module_that_cargo_reports() {
+        let messages = r#"{"package_id":"path+file:///a/helper#0.1.0","filenames":["/t/helper.wasm"]}
+{"package_id":"path+file:///a/folder#my-shop@0.1.0","filenames":["/t/my_shop.wasm"]}
+{"reason":"build-finished","success":true}"#;
+        assert_eq!(last_module(messages), Some(("my-shop".into(), "/t/my_shop.wasm".into())));
+        assert_eq!(package_name("path+file:///a/shop#0.1.0"), Some("shop"));
+    }
+
+    #[test]
+    fn only_a_changed_component_replaces_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("new/shop.wasm");
+        let write = |content: &[u8]| {
+            replace(&file, content).unwrap();
+            assert_eq!(fs::read(&file).unwrap(), content);
+            fs::metadata(&file).unwrap().ino()
+        };
+        let first = write(b"one");
+        assert_eq!(write(b"one"), first);
+        assert_ne!(write(b"two"), first);
+    }
+
+    #[test]
+    fn a_library_that_exports_no_plugin_is_refused() {
+        assert_eq!(wrap(b"\0asm\x01\0\0\0").unwrap_err().to_string(), "it exports nothing");
+    }
+}
