@@ -1,1 +1,22 @@
-//! Compiles and calls plugins under limits.
+//! Compiles plugins, and calls each in a fresh instance under limits.
+//!
+//! [`Sandbox::load`] and [`Program::call`] block, so async code runs them on a blocking thread.
+
+mod adapter;
+mod cache;
+mod error;
+mod fault;
+mod gate;
+mod limits;
+mod log;
+mod pool;
+mod program;
+mod source;
+mod state;
+mod wasi;
+
+pub use cache::default_cache_dir;
+pub use error::{LoadError, StartError};
+pub use limits::Limits;
+pub use program::{Options, Program, Sandbox};
+pub use source::{MAX_COMPONENT_SIZE, read_component};

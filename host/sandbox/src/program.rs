@@ -1,0 +1,201 @@
+//! Loads a component once for each digest, and calls it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use pintle_plan::call::{Call, CallError, CallResult, Imports, Read};
+use pintle_plan::contract::{LogLevel, ObjectRef, Query, ReadError};
+use pintle_plan::manifest::Manifest;
+use pintle_plan::text::{digest, printable};
+use wasmtime::component::{Component, Linker};
+use wasmtime::{Engine, Store};
+
+use crate::adapter::{self, Linked};
+use crate::cache::Cache;
+use crate::error::{LoadError, StartError, one_line};
+use crate::gate::Gate;
+use crate::limits::Limits;
+use crate::state::{State, Surroundings, new_store};
+use crate::{fault, pool, source, wasi};
+
+/// More calls at once would only share the same processors, and each reserves address space.
+const MAX_CONCURRENCY: usize = 256;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where compiled components are kept between runs, if anywhere.
+    pub cache_dir: Option<PathBuf>,
+    /// How many calls run at once. Further callers block.
+    pub concurrency: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let concurrency = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self { cache_dir: crate::default_cache_dir(), concurrency }
+    }
+}
+
+#[derive(Clone)]
+pub struct Sandbox(Arc<Runtime>);
+
+struct Runtime {
+    engine: Engine,
+    linker: Linker<State>,
+    gate: Gate,
+    cache: Option<Cache>,
+    /// By digest. The inner lock is held while that digest compiles.
+    compiled: Mutex<HashMap<String, Arc<Mutex<Weak<Compiled>>>>>,
+}
+
+struct Compiled {
+    digest: String,
+    size: usize,
+    memories: usize,
+    linked: Linked,
+}
+
+/// A loaded plugin. Its code is freed with the last `Program` of its digest.
+#[derive(Clone)]
+pub struct Program {
+    sandbox: Sandbox,
+    compiled: Arc<Compiled>,
+    manifest: Arc<Manifest>,
+    limits: Limits,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> Result<Self, StartError> {
+        Self::start(&options).map_err(|error| StartError(one_line(&error)))
+    }
+
+    fn start(options: &Options) -> wasmtime::Result<Self> {
+        let slots = options.concurrency.clamp(1, MAX_CONCURRENCY);
+        let engine = pool::engine(slots.try_into()?)?;
+        let mut linker = Linker::new(&engine);
+        adapter::link(&mut linker)?;
+        wasi::link(&mut linker)?;
+        let ticked = engine.clone();
+        let gate = Gate::new(slots, move || ticked.increment_epoch())?;
+        let cache = options.cache_dir.as_deref().map(|folder| Cache::new(folder, &engine));
+        Ok(Self(Arc::new(Runtime { engine, linker, gate, cache, compiled: Mutex::default() })))
+    }
+
+    /// Compiles a component, checks it against the contract and asks it for its manifest. Blocks.
+    pub fn load(&self, bytes: &[u8], limits: Limits) -> Result<Program, LoadError> {
+        source::check_header(bytes)?;
+        let compiled = self.compile_once(bytes)?;
+        let surroundings = Surroundings { imports: Arc::new(NoCluster), now: 0, seed: [0; 32] };
+        let described = self.enter(&compiled, limits, surroundings, |store| compiled.linked.describe(store));
+        let manifest = Manifest::parse(&described.map_err(LoadError::Describe)?)?;
+        Ok(Program { sandbox: self.clone(), compiled, manifest: Arc::new(manifest), limits })
+    }
+
+    fn compile_once(&self, bytes: &[u8]) -> Result<Arc<Compiled>, LoadError> {
+        let digest = format!("sha256:{}", digest(bytes, 64));
+        let entry = {
+            let mut entries = self.0.compiled.lock();
+            // Nobody holds the lock of an entry that only the map refers to.
+            entries.retain(|_, entry| Arc::strong_count(entry) > 1 || entry.lock().strong_count() > 0);
+            entries.entry(digest.clone()).or_default().clone()
+        };
+        let mut entry = entry.lock();
+        if let Some(compiled) = entry.upgrade() {
+            return Ok(compiled);
+        }
+        let compiled = Arc::new(self.compile(digest, bytes)?);
+        *entry = Arc::downgrade(&compiled);
+        Ok(compiled)
+    }
+
+    fn compile(&self, digest: String, bytes: &[u8]) -> Result<Compiled, LoadError> {
+        let compile = || {
+            tracing::debug!(%digest, size = bytes.len(), "compiling a component");
+            Component::from_binary(&self.0.engine, bytes)
+        };
+        let component = match &self.0.cache {
+            Some(cache) => cache.get_or_compile(&digest, compile),
+            None => compile(),
+        };
+        let component = component.map_err(|error| match one_line(&error) {
+            message if message.contains("unexpected end-of-file") => LoadError::Truncated,
+            message => LoadError::Invalid(message),
+        })?;
+        let linked = Linked::new(&self.0.linker, &component)?;
+        let memories = component.resources_required().map_or(usize::MAX, |needs| needs.num_memories as usize);
+        Ok(Compiled { digest, size: bytes.len(), memories, linked })
+    }
+
+    /// Runs `body` in a store of its own, once the pool has room.
+    fn enter<T>(
+        &self,
+        compiled: &Compiled,
+        limits: Limits,
+        surroundings: Surroundings,
+        body: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, CallError> {
+        // Declared first, so that it outlasts the store that occupies the slots.
+        let _permit = self.0.gate.enter(compiled.memories);
+        let mut store = new_store(&self.0.engine, limits, surroundings);
+        let result = body(&mut store);
+        store.data().log.flush();
+        result.map_err(|error| fault::explain(&error, store.data()))
+    }
+}
+
+impl Program {
+    /// `sha256:` and the hash of the component's bytes.
+    pub fn digest(&self) -> &str {
+        &self.compiled.digest
+    }
+
+    /// The component's size in bytes.
+    pub fn size(&self) -> usize {
+        self.compiled.size
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// Calls a hook in a fresh instance. Blocks.
+    pub fn call(&self, call: Call) -> CallResult {
+        let Call { hook, observed, seed, imports } = call;
+        let surroundings = Surroundings { imports, now: observed.now, seed };
+        let linked = &self.compiled.linked;
+        self.sandbox.enter(&self.compiled, self.limits, surroundings, |store| linked.call(store, hook, observed))
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.manifest.name, self.digest())
+    }
+}
+
+/// The imports of `describe`, which runs before the plugin has any access.
+struct NoCluster;
+
+impl NoCluster {
+    fn deny<T>() -> Read<T> {
+        Ok(Err(ReadError::Denied("`describe` cannot read the cluster".into())))
+    }
+}
+
+impl Imports for NoCluster {
+    fn get(&self, _: &ObjectRef) -> Read<Option<String>> {
+        Self::deny()
+    }
+
+    fn select(&self, _: &Query) -> Read<Vec<String>> {
+        Self::deny()
+    }
+
+    fn log(&self, _: LogLevel, message: &str) {
+        tracing::debug!("describe: {}", printable(message, 1024));
+    }
+}
