@@ -10,6 +10,7 @@ pub mod identity;
 pub mod manifest;
 pub mod marks;
 pub mod object;
+pub mod offline;
 pub mod plugin;
 pub mod readiness;
 pub mod report;

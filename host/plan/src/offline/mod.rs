@@ -1,0 +1,25 @@
+//! A cluster in memory, for running the real pass where there is no API server.
+//!
+//! A [`Cluster`] holds objects and answers as the API server would: preconditions, server-side
+//! apply, finalizers, garbage collection. A [`Driver`] runs a plugin's passes over it. Nothing here
+//! waits, and time moves only when it is told to.
+//!
+//! Unlike a real cluster, it takes every namespace to exist, fills in defaults for custom resources
+//! only, converts nothing between versions, and validates little more than metadata and immutable
+//! fields. No controller makes Pods.
+
+mod cluster;
+mod collector;
+mod controllers;
+mod fields;
+mod kinds;
+mod managers;
+mod schema;
+mod server;
+#[cfg(test)]
+mod tests;
+mod validation;
+mod world;
+
+pub use cluster::{Cluster, Exchange, Fault};
+pub use collector::Cascade;

@@ -1,0 +1,114 @@
+//! An offline cluster as a pass sees it. Every future is ready at once.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::cluster::Cluster;
+use super::server::in_version;
+use crate::call::{Call, CallResult};
+use crate::contract::{LogLevel, Millis};
+use crate::identity::{Key, Resource};
+use crate::marks::OWNER_LABEL;
+use crate::object::Object;
+use crate::request::{Refusal, Write};
+use crate::selector::Selector;
+use crate::world::{Selection, View, World};
+
+pub struct OfflineWorld<'a, F> {
+    pub reader: Arc<Reader>,
+    pub plugin: &'a str,
+    pub call: RefCell<F>,
+}
+
+pub struct Reader(pub Cluster);
+
+impl Reader {
+    pub fn read(&self, resource: &Resource, key: &Key) -> Option<Object> {
+        self.0.get(key).map(|object| in_version(&object, resource))
+    }
+
+    pub fn list(&self, Selection { resource, namespace, labels }: &Selection) -> Vec<Object> {
+        let in_scope = |key: &Key| !resource.namespaced || namespace.as_ref().is_none_or(|it| *it == key.namespace);
+        let server = self.0.server();
+        let all = server.of_kind(resource.group(), &resource.kind);
+        let selected = all.filter(|(key, object)| in_scope(key) && labels.matches(|label| object.label(label)));
+        selected.map(|(_, object)| in_version(object, resource)).collect()
+    }
+
+    /// The objects with this owner label, of the kinds in the plugin's ledger.
+    pub fn labelled(&self, plugin: &str, owner: &str) -> Vec<(Arc<Resource>, Object)> {
+        let mut found = Vec::new();
+        for resource in self.0.with_ledger(plugin, |kinds| kinds.clone()) {
+            let marked =
+                self.list(&Selection { resource: resource.clone(), namespace: None, labels: Selector::default() });
+            let owned = marked.into_iter().filter(|object| object.label(OWNER_LABEL) == Some(owner));
+            found.extend(owned.map(|object| (resource.clone(), object)));
+        }
+        found
+    }
+}
+
+impl View for Reader {
+    fn resource(&self, api_version: &str, kind: &str) -> Option<Option<Arc<Resource>>> {
+        Some(self.0.resource(api_version, kind))
+    }
+
+    fn get(&self, resource: &Arc<Resource>, key: &Key) -> Option<Option<Object>> {
+        Some(self.read(resource, key))
+    }
+
+    fn select(&self, selection: &Selection) -> Option<Vec<Object>> {
+        Some(self.list(selection))
+    }
+
+    fn log(&self, level: LogLevel, line: &str) {
+        self.0.append_log(level, line);
+    }
+}
+
+impl<F: FnMut(Call) -> CallResult> World for OfflineWorld<'_, F> {
+    fn now(&self) -> Millis {
+        self.reader.0.now()
+    }
+
+    fn seed(&self) -> [u8; 32] {
+        self.reader.0.next_seed()
+    }
+
+    fn view(&self) -> Arc<dyn View> {
+        self.reader.clone()
+    }
+
+    async fn call(&self, call: Call) -> CallResult {
+        self.call.borrow_mut()(call)
+    }
+
+    async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        Ok(self.reader.0.resource(api_version, kind))
+    }
+
+    async fn get(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal> {
+        Ok(self.reader.read(resource, key))
+    }
+
+    async fn select(&self, selection: &Selection) -> Result<Vec<Object>, Refusal> {
+        Ok(self.reader.list(selection))
+    }
+
+    async fn fetch(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal> {
+        Ok(self.reader.read(resource, key))
+    }
+
+    async fn labelled(&self, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal> {
+        Ok(self.reader.labelled(self.plugin, owner))
+    }
+
+    async fn record_kind(&self, resource: &Arc<Resource>) -> Result<(), Refusal> {
+        self.reader.0.with_ledger(self.plugin, |kinds| kinds.insert(resource.clone()));
+        Ok(())
+    }
+
+    async fn write(&self, write: Write) -> Result<Option<Object>, Refusal> {
+        self.reader.0.send(write)
+    }
+}
