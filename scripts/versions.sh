@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2034
+# The versions that scripts/with-tools installs when a tool is missing.
+
+channel=conda-forge
+
+rust_packages="rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0"
+kubernetes_packages="kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16"
+postgres_packages="postgresql=18.6"
+linter_packages="shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0"
+
+# From PyPI. It installs the packages above where micromamba is not at hand.
+rattler_requirement="py-rattler==0.30.0"
