@@ -1,6 +1,10 @@
 //! The `pintle` command: its arguments, and which module serves each.
 
 mod build;
+mod input;
+mod inspect;
+mod load;
+mod output;
 mod terminal;
 
 use std::process::ExitCode;
@@ -27,11 +31,13 @@ Examples:
 #[derive(Subcommand)]
 enum Command {
     Build(build::Args),
+    Inspect(inspect::Args),
 }
 
 fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Build(args) => build::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
     }
 }
 
