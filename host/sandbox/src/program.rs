@@ -87,11 +87,11 @@ impl Sandbox {
 
     /// Compiles a component, checks it against the contract and asks it for its manifest. Blocks.
     pub fn load(&self, bytes: &[u8], limits: Limits) -> Result<Program, LoadError> {
-        source::check_header(bytes)?;
+        source::check_shape(bytes)?;
         let compiled = self.compile_once(bytes)?;
         let surroundings = Surroundings { imports: Arc::new(NoCluster), now: 0, seed: [0; 32] };
         let described = self.enter(&compiled, limits, surroundings, |store| compiled.linked.describe(store));
-        let manifest = Manifest::parse(&described.map_err(LoadError::Describe)?)?;
+        let manifest = Manifest::parse(&described.map_err(LoadError::Describe)??)?;
         Ok(Program { sandbox: self.clone(), compiled, manifest: Arc::new(manifest), limits })
     }
 
@@ -121,10 +121,7 @@ impl Sandbox {
             Some(cache) => cache.get_or_compile(&digest, compile),
             None => compile(),
         };
-        let component = component.map_err(|error| match one_line(&error) {
-            message if message.contains("unexpected end-of-file") => LoadError::Truncated,
-            message => LoadError::Invalid(message),
-        })?;
+        let component = component.map_err(|error| LoadError::Invalid(one_line(&error)))?;
         let linked = Linked::new(&self.0.linker, &component)?;
         let memories = component.resources_required().map_or(usize::MAX, |needs| needs.num_memories as usize);
         Ok(Compiled { digest, size: bytes.len(), memories, linked })

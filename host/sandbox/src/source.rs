@@ -33,14 +33,25 @@ fn check_size(size: usize) -> Result<(), LoadError> {
     if size > MAX_COMPONENT_SIZE { Err(LoadError::TooLarge(size)) } else { Ok(()) }
 }
 
-pub(crate) fn check_header(bytes: &[u8]) -> Result<(), LoadError> {
+pub(crate) fn check_shape(bytes: &[u8]) -> Result<(), LoadError> {
     check_size(bytes.len())?;
     match bytes {
         [] => Err(LoadError::Empty),
         _ if bytes.starts_with(CORE_MODULE_HEADER) => Err(LoadError::CoreModule),
         _ if MAGIC.starts_with(bytes) => Err(LoadError::Truncated),
-        _ if bytes.starts_with(MAGIC) => Ok(()),
+        _ if bytes.starts_with(MAGIC) => skip_sections(bytes).ok_or(LoadError::Truncated),
         _ if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() => Err(LoadError::Text),
         _ => Err(LoadError::NotWasm),
     }
+}
+
+/// `None` if the bytes end within a section. Each is an id, a size in LEB128, and that many bytes.
+fn skip_sections(bytes: &[u8]) -> Option<()> {
+    let mut rest = bytes.get(CORE_MODULE_HEADER.len()..)?;
+    while let [_id, section @ ..] = rest {
+        let (digits, content) = section.split_at_checked(section.iter().take(5).position(|byte| *byte < 0x80)? + 1)?;
+        let size = digits.iter().rev().fold(0, |size, digit| size << 7 | usize::from(digit & 0x7f));
+        rest = content.get(size..)?;
+    }
+    Some(())
 }

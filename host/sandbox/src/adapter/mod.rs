@@ -41,8 +41,13 @@ impl Linked {
         linked.map(Self).map_err(|error| LoadError::Mismatch(one_line(&error)))
     }
 
-    pub fn describe(&self, store: &mut Store<State>) -> Result<String> {
-        self.0.instantiate(&mut *store)?.pintle_plugin_manifest().call_describe(store)
+    /// The inner error is for an export of the wrong type, which shows only on an instance.
+    pub fn describe(&self, store: &mut Store<State>) -> Result<Result<String, LoadError>> {
+        let instance = self.0.instance_pre().instantiate(&mut *store)?;
+        match Plugin::new(&mut *store, &instance) {
+            Ok(plugin) => plugin.pintle_plugin_manifest().call_describe(store).map(Ok),
+            Err(error) => Ok(Err(LoadError::Mismatch(one_line(&error)))),
+        }
     }
 
     pub fn call(&self, store: &mut Store<State>, hook: Hook, observed: Observed) -> Result<Answer> {
