@@ -22,6 +22,11 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// A kind of the core group, which every cluster serves, for uses that leave its status alone.
+    pub fn core(kind: &str, plural: &str, namespaced: bool) -> Self {
+        Self { api_version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced, has_status: false }
+    }
+
     pub fn group(&self) -> &str {
         split_api_version(&self.api_version).0
     }
@@ -46,12 +51,7 @@ pub struct Key {
 
 impl Key {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self {
-            group: group.to_owned(),
-            kind: kind.to_owned(),
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-        }
+        Self { group: group.to_owned(), kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {

@@ -4,15 +4,22 @@
 //! outside only through a [`World`], so a live cluster and an offline one get the same pass.
 
 pub mod access;
+mod answer;
 pub mod call;
 pub mod contract;
+mod fields;
 pub mod identity;
+mod inventory;
 pub mod manifest;
 pub mod marks;
+mod memory;
 pub mod object;
 pub mod offline;
+mod pass;
 pub mod plugin;
 pub mod readiness;
+mod reads;
+mod redact;
 pub mod report;
 pub mod request;
 pub mod selector;
@@ -20,6 +27,8 @@ pub mod text;
 pub mod world;
 
 pub use identity::{Key, Resource};
+pub use memory::Memory;
 pub use object::Object;
+pub use pass::{Parent, StatusShape, run};
 pub use plugin::Plugin;
 pub use world::World;

@@ -99,7 +99,8 @@ impl Manifest {
             return Err("the hook `finalize` needs the hook `reconcile`".into());
         }
         for (index, parent) in self.parents.iter().enumerate() {
-            if self.parents[..index].iter().any(|other| (other.group(), &other.kind) == (parent.group(), &parent.kind)) {
+            if self.parents[..index].iter().any(|other| (other.group(), &other.kind) == (parent.group(), &parent.kind))
+            {
                 return Err(format!("`parents` lists {} twice: list each kind once", parent.kind));
             }
         }
@@ -168,7 +169,11 @@ mod tests {
             ("parents", json!([]), "go together"),
             ("parents", json!([shop("v1"), shop("v2")]), "Shop twice"),
             ("parents", json!([{"apiVersion": "v1", "kind": "Pod", "labelSelector": "a b"}]), "selector"),
-            ("access", json!({"objects": [{"group": "", "kind": "Pod", "verbs": ["own"]}]}), "access.objects.0.verbs.0"),
+            (
+                "access",
+                json!({"objects": [{"group": "", "kind": "Pod", "verbs": ["own"]}]}),
+                "access.objects.0.verbs.0",
+            ),
             ("configSchema", json!({"type": 3}), "configSchema"),
         ] {
             let message = with(field, value).unwrap_err().to_string();

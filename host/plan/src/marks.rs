@@ -76,6 +76,10 @@ impl Mark {
         serde_json::from_str::<Self>(annotation).ok().filter(|mark| mark.v == VERSION)
     }
 
+    pub fn is_from_later_release(annotation: &str) -> bool {
+        serde_json::from_str::<Value>(annotation).is_ok_and(|mark| mark["v"].as_u64() > Some(VERSION.into()))
+    }
+
     pub fn on(object: &Object) -> Option<Self> {
         object.annotation(MARK_ANNOTATION).and_then(Self::parse)
     }

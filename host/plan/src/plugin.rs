@@ -5,6 +5,13 @@ use serde_json::Value;
 use crate::manifest::{Manifest, ManifestError};
 use crate::text::shorten;
 
+/// On a parent: leaves it and its children alone.
+pub const PAUSED: &str = "pintle.dev/paused";
+/// On a parent: any new value ends its back-offs, and causes a pass.
+pub const RECONCILE_AT: &str = "pintle.dev/reconcile-at";
+/// On a parent: lets its teardown go on without the plugin's `finalize`.
+pub const SKIP_FINALIZE: &str = "pintle.dev/skip-finalize";
+
 #[derive(Clone, Debug)]
 pub struct Plugin {
     /// What its marks, field managers, finalizer, ledger and Lease are named after.
@@ -17,6 +24,8 @@ pub struct Plugin {
 }
 
 impl Plugin {
+    pub(crate) const FINALIZED_PREFIX: &str = "finalized.pintle.dev/";
+
     /// A plugin that goes by its manifest's name, and serves every namespace.
     pub fn new(manifest: Manifest, config: &Value) -> Result<Self, ManifestError> {
         manifest.check_config(config)?;
@@ -31,6 +40,30 @@ impl Plugin {
     /// The field manager of children and statuses.
     pub fn manager(&self) -> String {
         format!("pintle/{}", self.short_id())
+    }
+
+    /// The field manager of one parent's patches. `owner` is the value of its children's label.
+    pub(crate) fn patch_manager(&self, owner: &str) -> String {
+        format!("{}/{owner}", self.manager())
+    }
+
+    pub(crate) fn is_manager(&self, manager: &str) -> bool {
+        manager.strip_prefix(&self.manager()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// On a leaving parent, once `finalize` has answered `done`.
+    pub(crate) fn finalized_annotation(&self) -> String {
+        format!("{}{}", Self::FINALIZED_PREFIX, self.short_id())
+    }
+
+    /// Checks a namespace against the one that the host is limited to.
+    pub(crate) fn check_reach(&self, namespace: &str) -> Result<(), String> {
+        match &self.namespace {
+            Some(only) if !namespace.is_empty() && namespace != only => Err(format!(
+                "this host serves only the namespace {only}: run it without --namespace to reach {namespace}"
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub fn finalizer(&self) -> String {

@@ -67,7 +67,9 @@ impl Selector {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot read {0:?} in the selector: write `key`, `!key`, `key=value`, `key!=value`, `key in (a,b)` or `key notin (a,b)`")]
+#[error(
+    "cannot read {0:?} in the selector: write `key`, `!key`, `key=value`, `key!=value`, `key in (a,b)` or `key notin (a,b)`"
+)]
 pub struct BadSelector(String);
 
 impl FromStr for Selector {

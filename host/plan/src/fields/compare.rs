@@ -1,0 +1,78 @@
+//! Compares a patch with a live object by value. A patched object carries no hash of ours.
+
+use serde_json::Value;
+
+use super::{entries, field_node, has_members, is_zero, item_node};
+use crate::object::{Object, items};
+
+/// Maps whose values the server stores in a canonical form, `2` for `2000m`.
+const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "hard"];
+
+/// Whether applying `patch` would leave `live` as it is.
+pub fn is_contained(patch: &Value, live: &Object) -> bool {
+    let nodes: Vec<&Value> = entries(live).map(|entry| entry.node).collect();
+    patch
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "apiVersion")
+        .all(|(key, value)| contains(value, &live.value()[key], &below(&nodes, key), Context::default()))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Context {
+    /// Inside a value that an apply replaces whole, so that surplus counts as a difference.
+    atomic: bool,
+    quantities: bool,
+}
+
+fn below<'a>(nodes: &[&'a Value], key: &str) -> Vec<&'a Value> {
+    nodes.iter().filter_map(|node| field_node(node, key)).collect()
+}
+
+fn contains(patch: &Value, live: &Value, nodes: &[&Value], context: Context) -> bool {
+    let granular = nodes.iter().any(|node| has_members(node));
+    let was_applied = context.atomic || !nodes.is_empty();
+    match (patch, live) {
+        (Value::Null, _) => live.is_null(),
+        (_, Value::Null) => (was_applied && is_zero(patch)) || only_removes(patch),
+        (Value::Object(fields), Value::Object(stored)) => {
+            let atomic = was_applied && !granular && !fields.is_empty();
+            let surplus = atomic && stored.iter().any(|(key, value)| !fields.contains_key(key) && !is_zero(value));
+            !surplus
+                && fields.iter().all(|(key, value)| {
+                    let context = Context { atomic, quantities: context.quantities || QUANTITY_MAPS.contains(&&**key) };
+                    contains(value, &live[key], &below(nodes, key), context)
+                })
+        }
+        (Value::Array(list), _) if granular => list.iter().all(|item| {
+            let nodes: Vec<&Value> = nodes.iter().filter_map(|node| item_node(node, item)).collect();
+            items(live).iter().any(|stored| contains(item, stored, &nodes, context))
+        }),
+        (Value::Array(list), Value::Array(stored)) => {
+            let context = Context { atomic: true, ..context };
+            list.len() == stored.len()
+                && list.iter().zip(stored).all(|(item, stored)| contains(item, stored, &[], context))
+        }
+        _ => patch == live || (context.quantities && is_same_quantity(patch, live)),
+    }
+}
+
+fn only_removes(patch: &Value) -> bool {
+    patch.is_null() || patch.as_object().is_some_and(|fields| !fields.is_empty() && fields.values().all(only_removes))
+}
+
+fn is_same_quantity(left: &Value, right: &Value) -> bool {
+    quantity(left).zip(quantity(right)).is_some_and(|(left, right)| (left - right).abs() <= left.abs() * 1e-14)
+}
+
+fn quantity(value: &Value) -> Option<f64> {
+    let Some(text) = value.as_str() else { return value.as_f64() };
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let suffix = &text[number.len()..];
+    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..).map(|(name, power)| (name, 1024_f64, power));
+    let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].into_iter().zip(-3..);
+    let mut scales = binary.chain(decimal.map(|(name, power)| (name, 1000_f64, power)));
+    let (_, base, power) = scales.find(|(name, ..)| *name == suffix)?;
+    Some(number.parse::<f64>().ok()? * base.powi(power))
+}

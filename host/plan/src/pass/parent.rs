@@ -1,0 +1,91 @@
+//! Reads and writes of the parent's own metadata.
+
+use serde_json::{Value, json};
+
+use super::body::for_this_version;
+use super::{Pass, Stop};
+use crate::object::Object;
+use crate::request::{Operation, Refusal};
+use crate::world::World;
+
+impl<W: World> Pass<'_, W> {
+    pub(super) fn finalizes(&self) -> bool {
+        self.plugin.manifest.finalizes(self.kind)
+    }
+
+    pub(super) fn holds_parent(&self) -> bool {
+        self.parent.object.has_finalizer(&self.plugin.finalizer())
+    }
+
+    /// Reads past the cache, to be sure that the parent has not been deleted or made anew.
+    pub(super) async fn confirm_parent(&self) -> Result<(), Stop> {
+        let live = self.world.fetch(&self.parent.resource, &self.children.parent).await;
+        let live = live.map_err(|refusal| self.stop("ReadFailed", "read the parent", &refusal))?;
+        let standing = |parent: &Object| (parent.uid().to_owned(), parent.is_terminating());
+        if live.as_ref().map(standing) == Some(standing(&self.parent.object)) { Ok(()) } else { Err(Stop::Stale) }
+    }
+
+    pub(super) async fn set_finalizer(&mut self, wanted: bool) -> Result<(), Stop> {
+        if wanted == self.holds_parent() {
+            return Ok(());
+        }
+        let ours = self.plugin.finalizer();
+        let others = self.parent.object.finalizers().filter(|name| *name != ours);
+        let finalizers: Vec<&str> = others.chain(wanted.then_some(ours.as_str())).collect();
+        let mut metadata = json!({"finalizers": finalizers});
+        let record = self.plugin.finalized_annotation();
+        if self.parent.object.annotation(&record).is_some() {
+            metadata["annotations"] = json!({record: null});
+        }
+        self.patch_parent(metadata, if wanted { "add the finalizer" } else { "remove the finalizer" }).await
+    }
+
+    /// The UID is the value, so that a restored copy of the parent is finalized afresh.
+    pub(super) fn is_finalized(&self) -> bool {
+        self.parent.object.annotation(&self.plugin.finalized_annotation()) == Some(self.parent.object.uid())
+    }
+
+    /// Once children are being deleted, `finalize` would take their absence for work to be done.
+    pub(super) async fn record_finalized(&mut self) -> Result<(), Stop> {
+        let annotations = json!({self.plugin.finalized_annotation(): self.parent.object.uid()});
+        self.patch_parent(json!({"annotations": annotations}), "record that `finalize` is done").await
+    }
+
+    /// For a parent that is selected again halfway through its teardown.
+    pub(super) async fn forget_finalized(&mut self) -> Result<(), Stop> {
+        let record = self.plugin.finalized_annotation();
+        if self.parent.object.annotation(&record).is_none() {
+            return Ok(());
+        }
+        self.patch_parent(json!({"annotations": {record: null}}), "take the parent back").await
+    }
+
+    async fn patch_parent(&mut self, metadata: Value, what: &str) -> Result<(), Stop> {
+        let patch = for_this_version(json!({"metadata": metadata}), &self.parent.object);
+        let written = self.write_parent(Operation::Merge { patch, status: false }).await?;
+        written.map_err(|refusal| self.stop("ParentWriteFailed", what, &refusal))
+    }
+
+    /// The outer error is for a parent that has changed since it was read.
+    pub(super) async fn write_parent(&mut self, operation: Operation) -> Result<Result<(), Refusal>, Stop> {
+        let (resource, key) = (self.parent.resource.clone(), self.children.parent.clone());
+        match self.send(&resource, &key, operation).await {
+            Ok(stored) => {
+                self.outcome.writes += 1;
+                self.learn(&resource, &key, stored);
+                Ok(Ok(()))
+            }
+            Err(refusal) if refusal.is_stale() || refusal.code == 404 => {
+                // The next pass then starts from the live parent, however far behind the watch is.
+                match self.world.fetch(&resource, &key).await {
+                    Ok(Some(live)) if live.resource_version() == self.parent.object.resource_version() => {
+                        Ok(Err(refusal))
+                    }
+                    Ok(_) => Err(Stop::Stale),
+                    Err(refusal) => Ok(Err(refusal)),
+                }
+            }
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Serves a plugin's `get` and `select` within its access, from what is cached.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::access::Verb;
+use crate::answer::{check_extra, check_identity, given};
+use crate::call::{Abandon, Imports, Read};
+use crate::contract::{LogLevel, ObjectRef, Query, ReadError, Scope};
+use crate::identity::{Key, Resource, split_api_version};
+use crate::inventory::Inventory;
+use crate::marks;
+use crate::memory::fingerprint;
+use crate::object::{MAX_DEPTH, Object};
+use crate::plugin::Plugin;
+use crate::redact::Redactor;
+use crate::request::Refusal;
+use crate::world::{Selection, View, World};
+
+/// Different reads in one pass, the parent's own children aside.
+pub const MAX_READS: usize = 1000;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Question {
+    Kind(String, String),
+    Object(Arc<Resource>, Key),
+    List(Selection),
+}
+
+#[derive(Clone)]
+enum Reply {
+    Kind(Option<Arc<Resource>>),
+    Objects(Vec<Object>),
+}
+
+/// The reads of one pass. An answer stays the same until the pass writes.
+#[derive(Default)]
+pub struct Reads {
+    replies: HashMap<Question, Reply>,
+    /// What the last call was abandoned for.
+    unanswered: Option<Question>,
+    pub redactor: Redactor,
+}
+
+impl Reads {
+    pub fn is_over_limit(&self) -> bool {
+        self.replies.len() >= MAX_READS
+    }
+
+    /// Makes the next call see what the pass has written.
+    pub fn refresh(&mut self) {
+        self.replies.retain(|question, _| matches!(question, Question::Kind(..)));
+    }
+
+    /// Changes when any object that was read does.
+    pub fn fingerprint(&self) -> u64 {
+        let lists = self.replies.values().filter_map(|reply| match reply {
+            Reply::Objects(objects) => Some(objects),
+            Reply::Kind(_) => None,
+        });
+        lists.flatten().fold(0, |sum, object| sum.wrapping_add(fingerprint((object.uid(), object.resource_version()))))
+    }
+
+    /// Waits for the answer that the last call was abandoned for.
+    pub async fn catch_up(reads: &Mutex<Self>, world: &impl World) -> Result<(), Refusal> {
+        let Some(question) = reads.lock().unanswered.take() else {
+            return Err(Refusal::new(0, "Abandoned", "the call was abandoned for no read"));
+        };
+        let reply = match &question {
+            Question::Kind(api_version, kind) => Reply::Kind(world.resource(api_version, kind).await?),
+            Question::Object(resource, key) => Reply::Objects(Vec::from_iter(world.get(resource, key).await?)),
+            Question::List(selection) => Reply::Objects(world.select(selection).await?),
+        };
+        reads.lock().replies.insert(question, reply);
+        Ok(())
+    }
+}
+
+/// The imports of one call.
+pub struct Reader {
+    pub plugin: Arc<Plugin>,
+    pub parent: Object,
+    pub children: Arc<Inventory>,
+    pub view: Arc<dyn View>,
+    pub reads: Arc<Mutex<Reads>>,
+}
+
+/// Either way in which a read gives no objects.
+enum Miss {
+    Error(ReadError),
+    Abandon,
+}
+
+impl From<ReadError> for Miss {
+    fn from(error: ReadError) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Imports for Reader {
+    fn get(&self, target: &ObjectRef) -> Read<Option<String>> {
+        Ok(self.hand_over(self.find(target))?.map(|mut objects| objects.pop()))
+    }
+
+    fn select(&self, query: &Query) -> Read<Vec<String>> {
+        self.hand_over(self.list(query))
+    }
+
+    fn log(&self, level: LogLevel, message: &str) {
+        let line = self.reads.lock().redactor.plugin_text(message);
+        self.view.log(level, &line);
+    }
+}
+
+impl Reader {
+    fn find(&self, target: &ObjectRef) -> Result<Vec<Object>, Miss> {
+        let ObjectRef { api_version, kind, name, .. } = target;
+        let namespace = given(target.namespace.as_deref());
+        check_identity(api_version, kind, namespace, Some(name)).map_err(ReadError::Malformed)?;
+        let resource = self.resource(api_version, kind)?;
+        let key = resource.key(self.namespace_for(&resource, namespace)?, name);
+        let own = match self.children.get(&key) {
+            Some(child) => Some(&child.object),
+            None => Some(&self.parent).filter(|_| key == self.children.parent),
+        };
+        match own {
+            Some(object) if object.api_version() == api_version => return Ok(vec![object.clone()]),
+            Some(_) => {}
+            None => self.check_access(&key)?,
+        }
+        self.objects(Question::Object(resource, key))
+    }
+
+    fn list(&self, query: &Query) -> Result<Vec<Object>, Miss> {
+        let named = match &query.scope {
+            Scope::Namespace(namespace) => Some(namespace.as_str()),
+            Scope::ParentNamespace | Scope::AllNamespaces => None,
+        };
+        check_identity(&query.api_version, &query.kind, named, None).map_err(ReadError::Malformed)?;
+        check_extra(query.extra.as_deref()).map_err(ReadError::Malformed)?;
+        let labels = query.label_selector.parse().map_err(|error| ReadError::Malformed(format!("{error}")))?;
+        let resource = self.resource(&query.api_version, &query.kind)?;
+        let namespace = if resource.namespaced && query.scope == Scope::AllNamespaces {
+            self.plugin.manifest.access.check_leaving(self.parent.namespace()).map_err(ReadError::Denied)?;
+            self.plugin.namespace.as_deref().unwrap_or_default()
+        } else {
+            self.namespace_for(&resource, named)?
+        };
+        let key = resource.key(namespace, "");
+        self.check_access(&key)?;
+        let namespace = given(Some(&key.namespace)).map(str::to_owned);
+        self.objects(Question::List(Selection { resource, namespace, labels }))
+    }
+
+    fn namespace_for<'a>(&'a self, resource: &Resource, named: Option<&'a str>) -> Result<&'a str, ReadError> {
+        let namespace = named.unwrap_or(self.parent.namespace());
+        if resource.namespaced && namespace.is_empty() {
+            return Err(ReadError::Malformed("the parent has no namespace: name one".into()));
+        }
+        Ok(namespace)
+    }
+
+    fn check_access(&self, key: &Key) -> Result<(), ReadError> {
+        self.plugin.manifest.access.check(Verb::Read, self.parent.namespace(), key).map_err(ReadError::Denied)?;
+        self.plugin.check_reach(&key.namespace).map_err(ReadError::Denied)
+    }
+
+    fn resource(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, Miss> {
+        // Even whether a kind is served is told only to a plugin that has to do with it.
+        let (group, access) = (split_api_version(api_version).0, &self.plugin.manifest.access);
+        let is_open = |verb| access.covers_kind(verb, group, kind);
+        if !(is_open(Verb::Read) || is_open(Verb::Write) || self.children.parent.is(group, kind)) {
+            self.check_access(&Key::new(group, kind, "", ""))?;
+        }
+        match self.ask(Question::Kind(api_version.to_owned(), kind.to_owned()))? {
+            Reply::Kind(Some(resource)) => Ok(resource),
+            _ => Err(ReadError::UnknownKind(format!("the cluster does not serve {kind} in {api_version}")).into()),
+        }
+    }
+
+    fn objects(&self, question: Question) -> Result<Vec<Object>, Miss> {
+        match self.ask(question)? {
+            Reply::Objects(objects) => Ok(objects),
+            Reply::Kind(_) => Ok(Vec::new()),
+        }
+    }
+
+    fn ask(&self, question: Question) -> Result<Reply, Miss> {
+        let mut reads = self.reads.lock();
+        if let Some(reply) = reads.replies.get(&question) {
+            return Ok(reply.clone());
+        }
+        let cached = match &question {
+            _ if reads.is_over_limit() => None,
+            Question::Kind(api_version, kind) => self.view.resource(api_version, kind).map(Reply::Kind),
+            Question::Object(resource, key) => self.view.get(resource, key).map(Vec::from_iter).map(Reply::Objects),
+            Question::List(selection) => self.view.select(selection).map(Reply::Objects),
+        };
+        let Some(reply) = cached else {
+            reads.unanswered = Some(question);
+            return Err(Miss::Abandon);
+        };
+        reads.replies.insert(question, reply.clone());
+        Ok(reply)
+    }
+
+    fn hand_over(&self, found: Result<Vec<Object>, Miss>) -> Read<Vec<String>> {
+        let objects = match found {
+            Ok(objects) => objects,
+            Err(Miss::Error(error)) => return Ok(Err(error)),
+            Err(Miss::Abandon) => return Err(Abandon),
+        };
+        if let Some(deep) = objects.iter().find(|object| object.is_too_deep()) {
+            return Ok(Err(ReadError::Malformed(format!("{} nests more than {MAX_DEPTH} levels deep", deep.key()))));
+        }
+        let mut reads = self.reads.lock();
+        objects.iter().for_each(|object| reads.redactor.note(object.value()));
+        Ok(Ok(objects.iter().map(for_plugin).collect()))
+    }
+}
+
+/// An object as a plugin sees it.
+pub fn for_plugin(object: &Object) -> String {
+    let mut value = object.value().clone();
+    marks::strip(&mut value);
+    value.to_string()
+}

@@ -1,0 +1,81 @@
+//! Keeps Secret values out of everything that the host reports.
+
+use std::collections::BTreeSet;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use crate::text::printable;
+
+const MASK: &str = "[secret]";
+/// The longest message, in bytes, in a condition or a log line.
+pub const MESSAGE_LIMIT: usize = 2048;
+
+/// The Secret values that one pass has come across, in each form that a message may quote.
+#[derive(Default)]
+pub struct Redactor {
+    /// Longest first, so that a value inside another leaves no rest of that one behind.
+    values: BTreeSet<(std::cmp::Reverse<usize>, String)>,
+}
+
+impl Redactor {
+    /// Notes the values of `object`, if it is a Secret.
+    pub fn note(&mut self, object: &Value) {
+        if object["kind"] != "Secret" || object["apiVersion"] != "v1" {
+            return;
+        }
+        for encoded in object["data"].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str()) {
+            let plain = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            let plain = plain.as_deref().unwrap_or_default().trim();
+            let quoted = Value::from(plain).to_string();
+            for form in [encoded, plain, &quoted[1..quoted.len() - 1]].into_iter().filter(|form| !form.is_empty()) {
+                self.values.insert((std::cmp::Reverse(form.len()), form.to_owned()));
+            }
+        }
+    }
+
+    /// For the API server's words, which can quote any part of a request.
+    pub fn server_text(&self, text: &str) -> String {
+        self.clean(text, 4)
+    }
+
+    /// For a plugin's words. Short values such as `true` or `5432` are likelier to be chance.
+    pub fn plugin_text(&self, text: &str) -> String {
+        self.clean(text, 8)
+    }
+
+    /// A value shorter than `shortest` is masked only where it stands in quotes.
+    fn clean(&self, text: &str, shortest: usize) -> String {
+        // A value that starts within the limit must be seen to its end.
+        let longest = self.values.first().map_or(0, |(_, value)| value.len());
+        let mut text = text[..text.floor_char_boundary(MESSAGE_LIMIT * 32 + longest)].to_owned();
+        for (_, value) in &self.values {
+            if !text.contains(value) {
+                continue;
+            }
+            text = if value.len() < shortest {
+                text.replace(&format!("\"{value}\""), MASK)
+            } else {
+                text.replace(value, MASK)
+            };
+        }
+        printable(&text, MESSAGE_LIMIT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_masked_plain_encoded_and_escaped() {
+        let mut redactor = Redactor::default();
+        let data = json!({"key": STANDARD.encode("line one\nline two\n"), "pin": STANDARD.encode("e")});
+        redactor.note(&json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
+        let message = format!("denied: line one\nline two, \"line one\\nline two\\n\", {}, \"e\"", data["key"]);
+        assert_eq!(redactor.server_text(&message), "denied: [secret], \"[secret]\\n\", \"[secret]\", [secret]");
+    }
+}
