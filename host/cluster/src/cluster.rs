@@ -1,0 +1,202 @@
+//! The handle on one API server, which ties discovery, the caches and the requests together.
+
+use std::sync::Arc;
+
+use pintle_plan::request::{Operation, Refusal, Write};
+use pintle_plan::world::Selection;
+use pintle_plan::{Key, Object, Resource};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
+
+use crate::api::{Api, Request, retrying};
+use crate::connect::{self, ConnectError, Connection, Options};
+use crate::discovery::Discovery;
+use crate::lease::{Lease, LeaseSpec, Permit};
+use crate::named::Named;
+use crate::registry::Registry;
+use crate::store::{Change, Store, Watch};
+use crate::table::{Absence, Exchange};
+use crate::tracker::Tracker;
+use crate::wire::{self, Item};
+use crate::{list, path, write};
+
+/// With more, an API server gets slower, and then starts to refuse.
+const MOST_WRITES_IN_FLIGHT: usize = 32;
+
+/// Cheap to clone. Clones share their caches.
+#[derive(Clone)]
+pub struct Cluster(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    api: Arc<Api>,
+    server: String,
+    pod_namespace: Option<String>,
+    writes: Semaphore,
+    pub discovery: Discovery,
+    pub stores: Registry<Store>,
+    pub named: Registry<Named>,
+}
+
+impl Cluster {
+    pub async fn connect(options: Options) -> Result<Self, ConnectError> {
+        connect::connect(&options).await.map(Self::new)
+    }
+
+    pub(crate) fn new(Connection { api, server, pod_namespace }: Connection) -> Self {
+        let (api, signals) = (Arc::new(api), Arc::default());
+        Self(Arc::new(Shared {
+            server,
+            pod_namespace,
+            writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
+            discovery: Discovery::new(&api, &signals),
+            stores: Registry::new(&api, &signals, Store::new),
+            named: Registry::new(&api, &signals, Named::new),
+            api,
+        }))
+    }
+
+    pub fn server(&self) -> &str {
+        &self.0.server
+    }
+
+    /// Only with in-cluster configuration.
+    pub fn pod_namespace(&self) -> Option<&str> {
+        self.0.pod_namespace.as_deref()
+    }
+
+    /// `None` if the server must be asked first. It neither waits nor spawns.
+    pub fn resource_now(&self, api_version: &str, kind: &str) -> Option<Option<Arc<Resource>>> {
+        self.0.discovery.resource_now(api_version, kind)
+    }
+
+    /// How a kind is served, if it is. A failed request is an error, never `None`.
+    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.0.discovery.resource(api_version, kind).await
+    }
+
+    /// Tries the group's preferred version first.
+    pub async fn resource_in_any_version(&self, group: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.0.discovery.resource_in_any_version(group, kind).await
+    }
+
+    /// As kubectl does: by kind, plural, singular or short name, in any case, with an optional
+    /// `.group` or `.version.group`.
+    pub async fn find_resource(&self, name: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.0.discovery.find_resource(name).await
+    }
+
+    /// Fires when a CRD comes, goes or changes, and now and then when none has.
+    pub fn kinds_changed(&self) -> watch::Receiver<()> {
+        self.0.discovery.kinds_changed()
+    }
+
+    /// Reads past the caches, and brings them up to date with the answer.
+    pub async fn fetch(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal> {
+        // No object can have a name that does not fit in a path.
+        let Ok(request) = path::object(resource, key).map(Request::get) else { return Ok(None) };
+        let sent = Instant::now();
+        match retrying(|| self.0.api.send(&request)).await {
+            Ok(body) => {
+                let object = wire::decode(&body, resource)?;
+                self.share_reply(resource, &body, Exchange::since(sent))?;
+                Ok(Some(object))
+            }
+            Err(refusal) if refusal.code == 404 => {
+                self.share_absence(resource, key, "", "", Exchange::since(sent));
+                Ok(None)
+            }
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// A whole list, straight from the server.
+    pub async fn list(&self, selection: &Selection) -> Result<Vec<Object>, Refusal> {
+        retrying(|| async {
+            let mut objects = Vec::new();
+            list::all(&self.0.api, selection, |json| objects.push(wire::decode(json, &selection.resource))).await?;
+            Ok(objects.into_iter().collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
+    /// Returns the object as stored, or `None` if the write has made it go. The caches and their
+    /// listeners know of it before this returns. A refusal can quote the body.
+    pub async fn write(&self, write: &Write, permit: &Permit) -> Result<Option<Object>, Refusal> {
+        let Write { resource, key, operation, .. } = write;
+        let request = write::request(write)?;
+        let sent = Instant::now();
+        let reply = retrying(|| async {
+            let _slot = self.0.writes.acquire().await;
+            if !permit.is_valid() {
+                return Err(Refusal::lease_lost().into());
+            }
+            self.0.api.send(&request).await
+        })
+        .await;
+        let exchange = Exchange::since(sent);
+        if let Operation::Delete { uid, resource_version, .. } = operation
+            && reply.as_ref().map_or_else(|refusal| refusal.code == 404, |body| write::is_status(body))
+        {
+            self.share_absence(resource, key, uid, resource_version, exchange);
+            return Ok(None);
+        }
+        let body = reply?;
+        let object = wire::decode(&body, resource)?;
+        if write::has_removed(operation, &object) {
+            self.share_absence(resource, key, object.uid(), object.resource_version(), exchange);
+            return Ok(None);
+        }
+        if !matches!(operation, Operation::Create { dry_run: true, .. }) {
+            self.share_reply(resource, &body, exchange)?;
+        }
+        Ok(Some(object))
+    }
+
+    /// Equal selections share one watch. The listener is first told of all that the watch holds,
+    /// before this returns, and then of each change, in order. It may read any cache, and must be quick.
+    pub fn watch(&self, selection: Selection, listener: impl Fn(&Change<'_>) + Send + Sync + 'static) -> Watch {
+        Watch::listening(self.0.stores.start(&scoped(selection)), Arc::new(listener))
+    }
+
+    /// With a `scope`, reads by name watch only their own namespace. Without, they watch all.
+    pub fn tracker(&self, scope: Option<String>, wake: impl Fn() + Send + Sync + 'static) -> Tracker {
+        Tracker::new(self.clone(), scope, Arc::new(wake))
+    }
+
+    /// The watches that are failing and the requests that got no answer. Empty when all is well.
+    pub fn troubles(&self) -> Vec<String> {
+        let mut troubles = [self.0.stores.troubles(), self.0.named.troubles(), self.0.api.troubles()].concat();
+        troubles.sort();
+        troubles.dedup();
+        troubles
+    }
+
+    pub fn lease(&self, spec: LeaseSpec) -> Lease {
+        Lease::new(self.0.api.clone(), spec)
+    }
+
+    fn share_reply(&self, resource: &Resource, json: &[u8], exchange: Exchange) -> Result<(), Refusal> {
+        let item = Item::parse(json).filter(|item| !item.metadata.name.is_empty());
+        let Some(item) = item else {
+            // Reviews are answered with no name, and are not stored.
+            return if write::is_status(json) { Err(wire::unreadable(&resource.kind)) } else { Ok(()) };
+        };
+        let key = resource.key(&item.metadata.namespace, &item.metadata.name);
+        self.0.stores.covering(&key).iter().for_each(|store| store.sink.reply(resource, &item, exchange));
+        self.0.named.covering(&key).iter().for_each(|named| named.sink.reply(resource, &item, exchange));
+        Ok(())
+    }
+
+    fn share_absence(&self, resource: &Resource, key: &Key, uid: &str, version: &str, exchange: Exchange) {
+        let key = resource.key(&key.namespace, &key.name);
+        let absence = Absence { id: &wire::id(&key.namespace, &key.name), uid, version: wire::version(version) };
+        self.0.stores.covering(&key).iter().for_each(|store| store.sink.absence(&absence, exchange));
+        self.0.named.covering(&key).iter().for_each(|named| named.sink.absence(&absence, exchange));
+    }
+}
+
+/// A namespace means nothing to a cluster-scoped kind.
+pub(crate) fn scoped(mut selection: Selection) -> Selection {
+    selection.namespace.take_if(|_| !selection.resource.namespaced);
+    selection
+}
