@@ -1,0 +1,147 @@
+//! `#[reconcile]` and `#[review]`: functions that the host calls, and the access that they need.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, Ident, ItemFn, LitStr, Path, Token, parenthesized, token};
+
+use crate::field::name_of;
+
+pub fn reconcile(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function = parse_hook(item, "fn(&Parent<K>, &mut Desired) -> Result<()>")?;
+    let (mut access, mut settings) = (Vec::new(), Vec::new());
+    syn::meta::parser(|meta| {
+        let value = || meta.value()?.parse::<Expr>();
+        match name_of(&meta).as_str() {
+            "writes" => access.push(allow(&meta, &["write"])?),
+            "reads" => access.push(allow(&meta, &["read"])?),
+            "adopts" => access.push(allow(&meta, &["write", "adopt"])?),
+            "patches" => access.push(allow(&meta, &["patch"])?),
+            "cross_namespace" => access.push(quote!(access.cross_namespace();)),
+            "decorator" => settings.push(quote!(decorator())),
+            "finalize" => settings.push(value().map(|hook| quote!(finalize(#hook)))?),
+            "labels" => settings.push(value().map(|selector| quote!(labels(#selector)))?),
+            "annotations" => settings.push(value().map(|selector| quote!(annotations(#selector)))?),
+            _ => {
+                return Err(meta.error(
+                    "expected `writes`, `reads`, `adopts`, `patches`, `cross_namespace`, `finalize`, `decorator`, \
+                     `labels` or `annotations`",
+                ));
+            }
+        }
+        Ok(())
+    })
+    .parse2(options)?;
+    let name = &function.sig.ident;
+    let add = quote!(add_reconciler(::pintle_sdk::__private::Reconciler::new(#name)#(.#settings)*, access));
+    Ok(register(&function, &access, &add))
+}
+
+pub fn review(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function = parse_hook(item, "fn(&Review<K>, &mut Verdict) -> Result<()>")?;
+    let (mut access, mut has_subject) = (Vec::new(), false);
+    syn::meta::parser(|meta| {
+        let verb = match name_of(&meta).as_str() {
+            "reviews" => "review",
+            "mutates" => "mutate",
+            "reads" => "read",
+            _ => return Err(meta.error("expected `reviews`, `mutates` or `reads`")),
+        };
+        has_subject |= verb != "read";
+        let verbs: &[&str] = if verb == "mutate" { &["review", verb] } else { &[verb] };
+        allow(&meta, verbs).map(|rules| access.push(rules))
+    })
+    .parse2(options)?;
+    if !has_subject {
+        return Err(Error::new(Span::call_site(), "a policy needs `reviews(…)` or `mutates(…)` to name its kinds"));
+    }
+    let name = &function.sig.ident;
+    Ok(register(&function, &access, &quote!(add_policy(#name, access))))
+}
+
+/// Gives the function a type of the same name, by which `plugin!` finds its options.
+fn register(function: &ItemFn, access: &[TokenStream], add: &TokenStream) -> TokenStream {
+    let (visibility, name) = (&function.vis, &function.sig.ident);
+    quote! {
+        #function
+
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        #visibility enum #name {}
+
+        impl ::pintle_sdk::__private::Hook for #name {
+            fn register(plugin: &mut ::pintle_sdk::Plugin) {
+                let access = &mut ::pintle_sdk::__private::Access::default();
+                #(#access)*
+                plugin.#add;
+            }
+        }
+    }
+}
+
+fn parse_hook(item: TokenStream, expected: &str) -> syn::Result<ItemFn> {
+    let function: ItemFn = syn::parse2(item)?;
+    if let Some(keyword) = &function.sig.asyncness {
+        return Err(Error::new_spanned(keyword, "a hook cannot be async: its reads are answered at once"));
+    }
+    if function.sig.inputs.len() != 2 {
+        return Err(Error::new_spanned(&function.sig, format!("expected `{expected}`")));
+    }
+    Ok(function)
+}
+
+fn allow(meta: &ParseNestedMeta, verbs: &[&str]) -> syn::Result<TokenStream> {
+    let list;
+    parenthesized!(list in meta.input);
+    let rules = Punctuated::<Rule, Token![,]>::parse_terminated(&list)?.into_iter().map(|rule| {
+        let Rule { kind, names, namespaces } = rule;
+        quote!(access.allow(&[#(#verbs),*], #kind, &#names, &#namespaces);)
+    });
+    Ok(rules.collect())
+}
+
+/// `Secret`, `"apps/Deployment"` or `Secret(names = ["ca"])`.
+struct Rule {
+    /// An expression for the group and the kind.
+    kind: TokenStream,
+    names: TokenStream,
+    namespaces: TokenStream,
+}
+
+impl Parse for Rule {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let kind = if input.peek(LitStr) {
+            group_and_kind(&input.parse()?)?
+        } else {
+            let ty = Path::parse_mod_style(input)?;
+            quote!(::pintle_sdk::__private::group_and_kind::<#ty>())
+        };
+        let mut rule = Self { kind, names: quote!([]), namespaces: quote!([]) };
+        if input.peek(token::Paren) {
+            let limits;
+            parenthesized!(limits in input);
+            while !limits.is_empty() {
+                let limit = match limits.parse::<Ident>()? {
+                    word if word == "names" => &mut rule.names,
+                    word if word == "namespaces" => &mut rule.namespaces,
+                    word => return Err(Error::new(word.span(), "expected `names` or `namespaces`")),
+                };
+                limits.parse::<Token![=]>()?;
+                *limit = limits.parse::<Expr>().map(|list| quote!(#list))?;
+                limits.parse::<Option<Token![,]>>()?;
+            }
+        }
+        Ok(rule)
+    }
+}
+
+fn group_and_kind(literal: &LitStr) -> syn::Result<TokenStream> {
+    match literal.value().split('/').collect::<Vec<_>>()[..] {
+        ["*"] => Ok(quote!(("*", "*"))),
+        [kind] => Ok(quote!(("", #kind))),
+        [group, kind] if group != "v1" => Ok(quote!((#group, #kind))),
+        _ => Err(Error::new(literal.span(), "expected \"Kind\" or \"group/Kind\", without a version")),
+    }
+}

@@ -1,0 +1,4 @@
+//! Runs a plugin natively, under `cargo test`.
+
+mod convert;
+pub(crate) mod imports;
