@@ -5,6 +5,7 @@ mod input;
 mod inspect;
 mod load;
 mod output;
+mod render;
 mod terminal;
 
 use std::process::ExitCode;
@@ -32,12 +33,14 @@ Examples:
 enum Command {
     Build(build::Args),
     Inspect(inspect::Args),
+    Render(render::Args),
 }
 
 fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Build(args) => build::run(&args),
         Command::Inspect(args) => inspect::run(&args),
+        Command::Render(args) => render::run(&args),
     }
 }
 
