@@ -11,6 +11,10 @@ pub struct Backoff {
 }
 
 impl Backoff {
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
     /// The next delay. It is never shorter than what the server asked for.
     pub fn next(&mut self, retry_after: Option<Duration>) -> Duration {
         let ceiling = FIRST.saturating_mul(2_u32.saturating_pow(self.failures)).min(LONGEST);

@@ -200,3 +200,48 @@ pub(crate) fn scoped(mut selection: Selection) -> Selection {
     selection.namespace.take_if(|_| !selection.resource.namespaced);
     selection
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::scripted::Script;
+    use crate::stored::samples::{config_maps, json};
+
+    fn start_write(cluster: &Cluster) -> tokio::task::JoinHandle<Result<Option<Object>, Refusal>> {
+        let (cluster, resource) = (cluster.clone(), config_maps());
+        let operation = Operation::Merge { patch: json!({}), status: false };
+        let write = Write { key: resource.key("a", "x"), resource, manager: "test".to_owned(), operation };
+        tokio::spawn(async move { cluster.write(&write, &Permit::always()).await })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_without_an_answer_is_not_repeated_and_is_a_trouble_until_one_succeeds() {
+        let (cluster, mut script) = Script::new();
+        let write = start_write(&cluster);
+        let _unanswered = script.expect("PATCH").await;
+        assert_eq!(write.await.unwrap().unwrap_err().code, 0);
+        assert!(script.is_quiet_for(Duration::from_secs(10)).await);
+        assert!(cluster.troubles()[0].contains("did not answer PATCH /api/v1/namespaces/a/configmaps/x"));
+
+        let write = start_write(&cluster);
+        script.expect("PATCH").await.answer(200, &json("x", "u", 1));
+        assert!(write.await.unwrap().is_ok() && cluster.troubles().is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn writes_beyond_the_limit_wait_for_a_slot() {
+        let (cluster, mut script) = Script::new();
+        let _writes: Vec<_> = (0..=MOST_WRITES_IN_FLIGHT).map(|_| start_write(&cluster)).collect();
+        let mut calls = Vec::new();
+        for _ in 0..MOST_WRITES_IN_FLIGHT {
+            calls.push(script.expect("PATCH").await);
+        }
+        assert!(script.is_quiet_for(Duration::from_secs(10)).await);
+        calls.remove(0).answer(200, &json("x", "u", 1));
+        assert!(!script.is_quiet_for(Duration::from_secs(1)).await);
+    }
+}

@@ -93,7 +93,10 @@ impl<S: Sink> Feed<S> {
                     let _ = tokio::time::timeout(backoff::LONGEST, kinds.changed()).await;
                     continue;
                 }
-                404 | 410 => self.position = None,
+                404 | 410 => {
+                    self.position = None;
+                    self.report_if_repeated(&refusal);
+                }
                 _ => self.report(&refusal),
             }
             // A kind that cannot be watched is listed over and over instead.
@@ -175,6 +178,7 @@ impl<S: Sink> Feed<S> {
         }
         self.was_cut = started.elapsed() < length;
         if self.was_cut {
+            self.report_if_repeated(&Refusal::new(0, api::UNREACHABLE, "each watch is closed at once"));
             sleep(self.backoff.next(None)).await;
         } else {
             self.recover();
@@ -236,6 +240,13 @@ impl<S: Sink> Feed<S> {
         }
     }
 
+    /// For what happens now and then to a healthy watch.
+    fn report_if_repeated(&self, refusal: &Refusal) {
+        if self.backoff.failures() > 3 {
+            self.report(refusal);
+        }
+    }
+
     fn report(&self, refusal: &Refusal) {
         let fix = if refusal.code == 403 { "; grant `list` and `watch` on them" } else { "" };
         let trouble = format!("cannot watch {}: {}{fix}", self.status.subject, printable(&refusal.message, 500));
@@ -252,3 +263,6 @@ impl<S: Sink> Feed<S> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -289,6 +289,24 @@ mod tests {
     use tokio::time::advance;
 
     use super::*;
+    use crate::scripted::Script;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_holder_that_cannot_renew_stops_well_before_its_lease_runs_out() {
+        let (cluster, mut script) = Script::new();
+        let (namespace, name, identity) = ("a".to_owned(), "b".to_owned(), "me".to_owned());
+        let duration = Duration::from_secs(15);
+        let lease = cluster.lease(LeaseSpec { namespace, name, identity, duration, annotations: BTreeMap::new() });
+        let (start, permit) = (Instant::now(), lease.permit());
+        let (acquired, ()) = tokio::join!(lease.acquire(), async {
+            script.expect("GET").await.answer(404, "");
+            script.expect("POST").await.answer(201, r#"{"metadata":{"resourceVersion":"1"}}"#);
+        });
+        assert!(acquired.is_ok() && permit.is_valid());
+        lease.lost().await;
+        assert!(!permit.is_valid());
+        assert_eq!(start.elapsed().as_secs(), 10);
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_record_runs_out_by_how_long_it_was_seen_unchanged() {

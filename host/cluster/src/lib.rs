@@ -14,6 +14,8 @@ mod list;
 mod named;
 mod path;
 mod registry;
+#[cfg(test)]
+mod scripted;
 mod status;
 mod store;
 mod stored;

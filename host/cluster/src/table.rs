@@ -235,3 +235,6 @@ impl<const BY_OWNER: bool> PartialEq for Sorted<BY_OWNER> {
 }
 
 impl<const BY_OWNER: bool> Eq for Sorted<BY_OWNER> {}
+
+#[cfg(test)]
+mod tests;

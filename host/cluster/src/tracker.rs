@@ -48,7 +48,7 @@ impl Tracker {
 
     pub fn resource_now(&self, api_version: &str, kind: &str) -> Option<Option<Arc<Resource>>> {
         let mut kinds = self.kinds.lock();
-        if let Some(known) = kinds.iter_mut().find(|known| known.handle.is_in(api_version, kind)) {
+        if let Some(known) = kinds.iter_mut().find(|known| known.handle.is_for(api_version, kind)) {
             known.was_read = true;
             return known.handle.answer();
         }
@@ -145,3 +145,6 @@ fn widened(selection: &Selection) -> Selection {
     let (resource, namespace) = (selection.resource.clone(), selection.namespace.clone());
     scoped(Selection { resource, namespace, labels: selection.labels.widened() })
 }
+
+#[cfg(test)]
+mod tests;

@@ -173,7 +173,7 @@ impl Interest {
         Self { page, wanted, ticket }
     }
 
-    pub fn is_in(&self, api_version: &str, kind: &str) -> bool {
+    pub fn is_for(&self, api_version: &str, kind: &str) -> bool {
         self.wanted.kind == kind && self.wanted.api_version == api_version
     }
 
