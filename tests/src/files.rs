@@ -1,0 +1,34 @@
+//! Where the repository, the binary and the built plugins are.
+
+use std::path::{Path, PathBuf};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the repository")
+}
+
+/// A path in Cargo's target folder.
+pub(crate) fn target(path: &str) -> PathBuf {
+    let test_binary = std::env::current_exe().expect("the test binary has a path");
+    let is_target = |folder: &&Path| test_binary.starts_with(folder.join("debug"));
+    test_binary.ancestors().find(is_target).expect("tests are built with the dev profile").join(path)
+}
+
+pub(crate) fn built(path: &str) -> PathBuf {
+    let path = target(path);
+    assert!(path.exists(), "{} is missing: run `make plugins`", path.display());
+    path
+}
+
+/// The component built from `plugins/<name>`.
+pub fn plugin_path(name: &str) -> String {
+    built(&format!("plugins/{name}.wasm")).display().to_string()
+}
+
+pub fn plugin(name: &str) -> Vec<u8> {
+    std::fs::read(plugin_path(name)).expect("the plugin is readable")
+}
+
+/// The same plugin with another digest for each `build`, by way of a custom section.
+pub fn rebuilt(name: &str, build: u8) -> Vec<u8> {
+    [plugin(name).as_slice(), &[0, 7, 5], b"build", &[build]].concat()
+}
