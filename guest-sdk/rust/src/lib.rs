@@ -52,6 +52,8 @@ mod review;
 mod schema;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod time;
 mod wit;
 
@@ -98,3 +100,7 @@ pub mod __private {
     pub use crate::schema::rule;
     pub use crate::wit::{Definition, Exports, bindings};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-sdk.md")]
+struct ManualExamples;

@@ -4,6 +4,8 @@ mod answer;
 mod children;
 mod misbehave;
 mod script;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

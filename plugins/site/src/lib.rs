@@ -47,3 +47,38 @@ fn site(site: &Parent<Site>, out: &mut Desired) -> Result<()> {
 }
 
 plugin!(site);
+
+#[cfg(test)]
+mod tests {
+    use pintle_sdk::testing::Cluster;
+
+    use super::*;
+
+    fn hello() -> (Cluster, ObjectRef) {
+        let mut cluster = Cluster::new(plugin());
+        let site = cluster.apply_yaml(include_str!("../examples/hello.yaml")).remove(0);
+        cluster.settle();
+        (cluster, site)
+    }
+
+    #[test]
+    fn a_site_is_ready_once_its_deployment_is() {
+        let (mut cluster, site) = hello();
+        assert_eq!(cluster.children(&site), ["ConfigMap/hello", "Deployment/hello", "Service/hello"]);
+        assert_eq!(cluster.condition(&site, "Ready").status, Some(false));
+
+        cluster.make_ready(ObjectRef::new("apps/v1", "Deployment", "hello"));
+        cluster.settle();
+        assert_eq!(cluster.condition(&site, "Ready").status, Some(true));
+    }
+
+    #[test]
+    fn new_content_changes_the_config_map_and_no_other_child() {
+        let (mut cluster, site) = hello();
+        cluster.take_writes();
+        cluster.edit(&site, json!({"spec": {"content": "Closed today"}}));
+        cluster.settle();
+        assert_eq!(cluster.take_writes(), ["apply ConfigMap/hello in default", "apply-status Site/hello in default"]);
+        assert_eq!(cluster.object(ObjectRef::new("v1", "ConfigMap", "hello"))["data"]["index.html"], "Closed today");
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests of the SDK through its public face.
+
+mod helpers;
+mod hooks;
+mod manifest;
