@@ -26,6 +26,7 @@ impl Server {
     pub fn delete(&mut self, key: &Key, cascade: Cascade) {
         let Some(object) = self.objects.get(key).filter(|object| !object.is_terminating()).cloned() else { return };
         if cascade == Cascade::Orphan {
+            self.orphaning.insert(object.uid().to_owned());
             let dependents: Vec<Object> = self.dependents(&object).map(|(dependent, _)| dependent.clone()).collect();
             for dependent in dependents {
                 let others = dependent.owner_references().iter().filter(|owner| owner["uid"] != object.uid());

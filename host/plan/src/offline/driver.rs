@@ -9,6 +9,7 @@ use super::world::{OfflineWorld, Reader};
 use crate::call::{Call, CallResult};
 use crate::contract::{ChildState, Millis};
 use crate::identity::{Key, split_api_version};
+use crate::manifest::Role;
 use crate::marks::{Mark, owner_hash};
 use crate::object::Object;
 use crate::report::{Outcome, Report};
@@ -26,6 +27,7 @@ pub struct Driver<F> {
     /// By the parent's UID.
     memories: HashMap<String, Memory>,
     wakes: BTreeMap<Key, Millis>,
+    reports: BTreeMap<Key, Report>,
     auto_ready: bool,
 }
 
@@ -42,7 +44,8 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
     pub fn new(cluster: &Cluster, plugin: Plugin, call: F) -> Result<Self, Refusal> {
         cluster.install(&plugin.manifest)?;
         let (reader, plugin) = (Arc::new(Reader(cluster.clone())), Arc::new(plugin));
-        Ok(Self { reader, plugin, call, memories: HashMap::new(), wakes: BTreeMap::new(), auto_ready: false })
+        let (memories, wakes, reports) = Default::default();
+        Ok(Self { reader, plugin, call, memories, wakes, reports, auto_ready: false })
     }
 
     /// Whether children that are on their way become ready after each pass. At first they do not.
@@ -55,17 +58,17 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
     pub fn settle(&mut self) -> Result<Vec<Report>, Restless> {
         let mut round = 0;
         loop {
-            let (mut reports, mut busy) = (Vec::new(), None);
+            let mut busy = None;
             for parent in self.parents() {
                 let revision = self.reader.0.server().revision;
-                reports.extend(self.pass(&parent).report);
+                self.pass(&parent);
                 if self.reader.0.server().revision != revision {
                     busy = Some(parent);
                 }
             }
             round += 1;
             match busy {
-                None => return Ok(reports),
+                None => return Ok(self.parents().iter().filter_map(|key| self.reports.get(key).cloned()).collect()),
                 Some(parent) if round == MAX_ROUNDS => return Err(Restless { parent }),
                 Some(_) => {}
             }
@@ -77,10 +80,19 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
         self.wakes.remove(key);
         let Some(parent) = self.parent(key) else { return Outcome::default() };
         let memory = self.memories.entry(parent.object.uid().to_owned()).or_default();
+        if self.reader.0.server().orphaning.contains(parent.object.uid()) {
+            memory.note_orphaning(parent.object.uid());
+        }
         let world =
             OfflineWorld { reader: self.reader.clone(), plugin: &self.plugin.id, call: RefCell::new(&mut self.call) };
         let outcome = futures::executor::block_on(crate::run(&world, &self.plugin, parent, memory));
         self.wakes.extend(outcome.again_at.map(|time| (key.clone(), time)));
+        match (&outcome.report, outcome.again_at) {
+            (Some(report), _) => drop(self.reports.insert(key.clone(), report.clone())),
+            (None, None) => drop(self.reports.remove(key)),
+            // The pass was put off, so the last report stands.
+            (None, Some(_)) => {}
+        }
         if self.auto_ready {
             self.ready_children(key);
         }
@@ -96,6 +108,8 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
     pub fn restart(&mut self) {
         self.memories.clear();
         self.wakes.clear();
+        self.reports.clear();
+        self.reader.0.server().orphaning.clear();
     }
 
     /// Every object of a parent kind in the plugin's reach, selected or not.
@@ -131,8 +145,7 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
             let key = child.key();
             let state =
                 cluster.resource(child.api_version(), child.kind()).map(|kind| readiness::judge(&kind, &child).0);
-            let is_ours =
-                self.plugin.manifest.parent_kind(&key).is_some_and(|kind| kind.role == crate::manifest::Role::Owner);
+            let is_ours = self.plugin.manifest.parent_kind(&key).is_some_and(|kind| kind.role == Role::Owner);
             if state == Some(ChildState::Progressing) && !is_ours {
                 // A child that cannot be made ready shows in the next report.
                 let _ = cluster.make_ready(&key);

@@ -11,6 +11,7 @@
 mod cluster;
 mod collector;
 mod controllers;
+mod driver;
 mod fields;
 mod kinds;
 mod managers;
@@ -23,3 +24,4 @@ mod world;
 
 pub use cluster::{Cluster, Exchange, Fault};
 pub use collector::Cascade;
+pub use driver::{Driver, Restless};

@@ -1,6 +1,6 @@
 //! The store of an offline cluster, and the API server's way of writing to it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -24,6 +24,8 @@ pub struct Server {
     pub objects: BTreeMap<Key, Object>,
     /// Where each UID is or was. An owner that is not in here is taken to exist.
     pub homes: HashMap<String, Key>,
+    /// The UIDs that a watch would have shown with the `orphan` finalizer, for a moment.
+    pub orphaning: HashSet<String>,
     pub extra_kinds: Vec<Resource>,
     pub assume_kinds: bool,
     pub now: Millis,
@@ -41,9 +43,9 @@ struct Target<'a> {
 
 impl Server {
     pub fn new(now: Millis) -> Self {
-        let (objects, homes, extra_kinds) = Default::default();
+        let (objects, homes, orphaning, extra_kinds) = Default::default();
         // No object may ever have the version that a create-only apply sends.
-        Self { objects, homes, extra_kinds, assume_kinds: false, now, revision: 100 }
+        Self { objects, homes, orphaning, extra_kinds, assume_kinds: false, now, revision: 100 }
     }
 
     pub fn timestamp(&self) -> String {
