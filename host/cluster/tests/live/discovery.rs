@@ -17,12 +17,15 @@ async fn install_widgets(scene: &Scene, group: &str) -> Object {
     crds.apply(&format!("widgets.{group}"), json!({"spec": spec})).await
 }
 
-pub async fn kinds_are_found_by_every_name_that_kubectl_takes(Scene { cluster, .. }: &Scene) {
+pub async fn kinds_are_found_by_every_name_that_kubectl_takes(scene: &Scene) {
+    let cluster = scene.connect_as("newcomer", None).await;
     assert_eq!(cluster.resource_now("apps/v1", "Deployment"), None);
     let deployments = cluster.resource("apps/v1", "Deployment").await.unwrap().unwrap();
     assert!(deployments.namespaced && deployments.has_status && deployments.plural == "deployments");
     for name in ["Deployment", "DEPLOYMENTS", "deploy", "deployments.apps", "deployment.v1.apps"] {
-        assert_eq!(cluster.find_resource(name).await.unwrap(), Some(deployments.clone()), "{name}");
+        let cluster = cluster.clone();
+        let found = tokio::spawn(async move { cluster.find_resource(name).await }).await.unwrap();
+        assert_eq!(found, Ok(Some(deployments.clone())), "{name}");
     }
     for name in ["", "deployments.batch", "scale"] {
         assert_eq!(cluster.find_resource(name).await, Ok(None), "{name}");
