@@ -15,6 +15,10 @@ use crate::limits::Size;
 /// What a line costs beyond its text, so that empty lines cannot flood the host's log.
 const LINE_COST: usize = 32;
 const LAST_ERROR_LIMIT: usize = 1024;
+/// Python and JavaScript print an exception, and then a few lines about aborting.
+const LAST_STDERR_LINES: usize = 5;
+/// The runtimes of both end with this advice, which a plugin's user cannot follow.
+const BACKTRACE_ADVICE: &str = "note: run with `RUST_BACKTRACE=1`";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stream {
@@ -31,7 +35,8 @@ pub(crate) struct Log {
 #[derive(Default)]
 struct Written {
     bytes: usize,
-    last_error: Option<String>,
+    /// The last error in the log, or the last lines on stderr.
+    last_error: Vec<String>,
     /// For each stream, a line whose end has not come yet.
     unfinished: [Vec<u8>; 2],
 }
@@ -44,7 +49,10 @@ impl Log {
     pub fn write(&self, level: LogLevel, message: &str) -> Result<()> {
         let written = &mut self.written.lock();
         self.charge(written, message.len() + LINE_COST)?;
-        self.emit(written, level, message);
+        if level == LogLevel::Error {
+            written.last_error = vec![printable(message, LAST_ERROR_LIMIT)];
+        }
+        self.sink.log(level, message);
         Ok(())
     }
 
@@ -69,7 +77,7 @@ impl Log {
     }
 
     pub fn last_error(&self) -> Option<String> {
-        self.written.lock().last_error.clone()
+        Some(self.written.lock().last_error.join(" | ")).filter(|lines| !lines.is_empty())
     }
 
     fn charge(&self, written: &mut Written, bytes: usize) -> Result<()> {
@@ -84,20 +92,17 @@ impl Log {
 
     fn end_line(&self, written: &mut Written, stream: Stream) {
         let line = mem::take(&mut written.unfinished[stream as usize]);
-        let level = match stream {
-            Stream::Stdout => LogLevel::Info,
-            Stream::Stderr => LogLevel::Error,
-        };
-        match String::from_utf8_lossy(&line).trim_end() {
-            "" => {}
-            line => self.emit(written, level, line),
+        match (stream, String::from_utf8_lossy(&line).trim_end()) {
+            (_, "") => {}
+            (Stream::Stdout, line) => self.sink.log(LogLevel::Info, line),
+            (Stream::Stderr, line) if line.starts_with(BACKTRACE_ADVICE) => {}
+            (Stream::Stderr, line) => {
+                if written.last_error.len() == LAST_STDERR_LINES {
+                    written.last_error.remove(0);
+                }
+                written.last_error.push(printable(line.trim_start(), LAST_ERROR_LIMIT / LAST_STDERR_LINES));
+                self.sink.log(LogLevel::Error, line);
+            }
         }
-    }
-
-    fn emit(&self, written: &mut Written, level: LogLevel, line: &str) {
-        if level == LogLevel::Error {
-            written.last_error = Some(printable(line, LAST_ERROR_LIMIT));
-        }
-        self.sink.log(level, line);
     }
 }

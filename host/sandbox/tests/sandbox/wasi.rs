@@ -90,10 +90,11 @@ fn stdout_is_the_log_by_lines() {
 }
 
 #[test]
-fn an_exit_carries_the_last_line_of_stderr() {
+fn an_exit_carries_the_last_lines_of_stderr() {
     let program = Guest::new(STREAMS, &format!("{} (call $exit (i32.const 1))", write("stderr"))).load();
-    let message = "exited with code 1 instead of answering; its last error was: KeyError: 'port'";
-    assert_fault(program.call(request("Traceback\nKeyError: 'port'")), FaultKind::Trap, message);
+    let message = "exited with code 1 instead of answering; its last error was: KeyError: 'port' | a | b | c | d";
+    let stderr = "Traceback\n  KeyError: 'port'\na\nb\nc\nnote: run with `RUST_BACKTRACE=1` to see more\nd";
+    assert_fault(program.call(request(stderr)), FaultKind::Trap, message);
 }
 
 #[test]
