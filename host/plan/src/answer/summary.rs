@@ -40,7 +40,7 @@ impl Summary {
             events: desired.events.clone(),
         };
         drop_empty(&mut summary.status);
-        summary.check(role).map_err(Flaw::malformed)?;
+        summary.check(role, redactor).map_err(Flaw::malformed)?;
         let messages = summary.conditions.iter_mut().map(|condition| &mut condition.message);
         for message in messages.chain(summary.events.iter_mut().map(|event| &mut event.message)) {
             *message = redactor.plugin_text(message);
@@ -53,7 +53,9 @@ impl Summary {
         self.conditions.iter().find(|condition| condition.type_ == "Ready")
     }
 
-    fn check(&self, role: Role) -> Result<(), String> {
+    fn check(&self, role: Role, redactor: &Redactor) -> Result<(), String> {
+        // Once it is cut, a value can no longer be recognised.
+        let quote = |text: &str| printable(&redactor.plugin_text(text), 100);
         if role == Role::Decorator && !(self.status.is_empty() && self.conditions.is_empty()) {
             return Err("a decorator does not own its parent's status or conditions: report through events".into());
         }
@@ -62,7 +64,7 @@ impl Summary {
         }
         for (index, Condition { type_, .. }) in self.conditions.iter().enumerate() {
             if !is_qualified_name(type_) {
-                return Err(format!("the condition type {:?} must be a name like `Ready`", printable(type_, 100)));
+                return Err(format!("the condition type {:?} must be a name like `Ready`", quote(type_)));
             }
             if self.conditions[..index].iter().any(|earlier| earlier.type_ == *type_) {
                 return Err(format!("the condition {type_} is given twice: give it once"));
@@ -73,7 +75,7 @@ impl Summary {
         }
         let conditions = self.conditions.iter().map(|condition| &condition.reason).filter(|reason| !reason.is_empty());
         match conditions.chain(self.events.iter().map(|event| &event.reason)).find(|reason| !is_reason(reason)) {
-            Some(reason) => Err(format!("the reason {:?} must be one word, like `NotFound`", printable(reason, 100))),
+            Some(reason) => Err(format!("the reason {:?} must be one word, like `NotFound`", quote(reason))),
             None => Ok(()),
         }
     }

@@ -12,7 +12,7 @@ use crate::contract::{Answer, Child, Desired, Hook, Millis, Observed, ObservedCh
 use crate::identity::Key;
 use crate::inventory::Owned;
 use crate::memory::content_fingerprint;
-use crate::object::MAX_DEPTH;
+use crate::object::{MAX_DEPTH, Object};
 use crate::reads::{MAX_READS, Reader, Reads, for_plugin};
 use crate::world::World;
 
@@ -68,6 +68,11 @@ impl<W: World> Pass<'_, W> {
             } else if self.observed_children(&entries, &assessed) == given {
                 let mut doomed = self.prunable(&entries, &assessed, desired.pruning);
                 doomed.extend(removals.iter().map(|(entry, _)| entry.key.clone()));
+                // One that is on its way out still needs what it came after.
+                let is_leaving = |entry: &&Entry| {
+                    entry.mode == WriteMode::Remove && self.live(&entry.key).is_some_and(Object::is_terminating)
+                };
+                doomed.extend(entries.list.iter().filter(is_leaving).map(|entry| entry.key.clone()));
                 if !self.delete_in_order(&doomed).await? {
                     self.wake(desired.wake_at, called_at);
                     return self.settle(&entries, &assessed, desired.pruning, summary).await.map(Some);

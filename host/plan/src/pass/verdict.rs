@@ -109,7 +109,9 @@ impl ChildReport {
 
 impl<W: World> Pass<'_, W> {
     /// For a pass without a settled answer: the children as they are live.
-    pub(super) fn conclusion(&mut self, verdict: Verdict) -> Conclusion {
+    pub(super) fn conclusion(&mut self, mut verdict: Verdict) -> Conclusion {
+        // The refusal of an answer quotes parts of it.
+        verdict.message = self.reads.lock().redactor.plugin_text(&verdict.message);
         Conclusion { verdict, summary: None, children: self.report_children(&Entries::default(), &[]) }
     }
 
