@@ -83,8 +83,12 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
         if self.reader.0.server().orphaning.contains(parent.object.uid()) {
             memory.note_orphaning(parent.object.uid());
         }
-        let world =
-            OfflineWorld { reader: self.reader.clone(), plugin: &self.plugin.id, call: RefCell::new(&mut self.call) };
+        let world = OfflineWorld {
+            reader: self.reader.clone(),
+            plugin: &self.plugin.id,
+            parent: key,
+            call: RefCell::new(&mut self.call),
+        };
         let outcome = futures::executor::block_on(crate::run(&world, &self.plugin, parent, memory));
         self.wakes.extend(outcome.again_at.map(|time| (key.clone(), time)));
         match (&outcome.report, outcome.again_at) {

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::cluster::Cluster;
 use super::server::in_version;
 use crate::call::{Call, CallResult};
@@ -17,6 +19,7 @@ use crate::world::{Selection, View, World};
 pub struct OfflineWorld<'a, F> {
     pub reader: Arc<Reader>,
     pub plugin: &'a str,
+    pub parent: &'a Key,
     pub call: RefCell<F>,
 }
 
@@ -96,7 +99,10 @@ impl<F: FnMut(Call) -> CallResult> World for OfflineWorld<'_, F> {
     }
 
     async fn fetch(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal> {
-        Ok(self.reader.read(resource, key))
+        // A teardown would take a missing namespace for one that has been deleted.
+        let is_home = key.is("", "Namespace") && key.name == self.parent.namespace;
+        let implied = || Object::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name}}));
+        Ok(self.reader.read(resource, key).or_else(|| is_home.then(implied)))
     }
 
     async fn labelled(&self, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal> {

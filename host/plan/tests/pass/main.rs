@@ -1,0 +1,12 @@
+//! The pass at work on an offline cluster: its rules by example, and its promises as properties.
+
+mod answers;
+mod children;
+mod garbage;
+mod model;
+mod pacing;
+mod properties;
+mod reporting;
+mod rig;
+mod simulation;
+mod teardown;
