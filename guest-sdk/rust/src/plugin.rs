@@ -20,6 +20,8 @@ use crate::{
 ///
 /// It exports the component's interface, and defines `pub fn plugin() -> Plugin` for tests. The
 /// name and the version are the package's; `plugin!(name = "shop", site)` gives another name.
+///
+/// A hook takes its name among types too, so no module beside it can have that name.
 #[macro_export]
 macro_rules! plugin {
     (name = $name:expr, $($hook:path),+ $(,)?) => {

@@ -118,3 +118,12 @@ fn a_service_account_is_decorated_while_it_has_the_label() {
     assert!(cluster.children(&account).is_empty());
     assert!(cluster.take_log().contains(&"finalize: deselected".to_owned()));
 }
+
+#[test]
+fn an_answer_that_never_settles_is_reported() {
+    for part in ["child", "status"] {
+        let mut cluster = Cluster::new(plugin());
+        let echo = settled(&mut cluster, "Echo", json!({"misbehave": {"neverSettle": part}}));
+        assert_eq!(cluster.condition(&echo, "Ready").reason, "NotSettling", "{part}");
+    }
+}

@@ -74,7 +74,7 @@ impl Cluster {
         self.auto_ready = auto_ready;
     }
 
-    /// Reconciles every parent until nothing changes. It panics if the plugin never comes to rest.
+    /// Reconciles every parent until nothing changes. Whatever backs off waits for [`advance`](Self::advance).
     #[track_caller]
     pub fn settle(&mut self) {
         self.driver.set_auto_ready(self.auto_ready);

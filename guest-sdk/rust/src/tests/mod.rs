@@ -3,3 +3,4 @@
 mod helpers;
 mod hooks;
 mod manifest;
+mod reads;
