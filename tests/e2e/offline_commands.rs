@@ -1,7 +1,5 @@
 //! `build`, `inspect` and `render`, which need no cluster.
 
-use std::fs;
-
 use pintle_tests::*;
 
 const SITE: &str = "
@@ -43,26 +41,26 @@ fn with(mut object: Value, field: &str, value: Value) -> Value {
 async fn inspect_shows_the_manifest_the_access_and_the_size() {
     let path = plugin_path("site");
     let summary = pintle(&["inspect", &path]).succeeds().await;
-    assert_contains(&summary, "Site (apps.pintle.dev/v1alpha1), as owner");
-    assert_contains(&summary, "Deployment.apps: ");
+    assert_contains(&summary, &["Site (apps.pintle.dev/v1alpha1), as owner"]);
+    assert_contains(&summary, &["Deployment.apps: "]);
     let details = json_of(pintle(&["inspect", &path, "-o", "json"])).await;
     assert_eq!(details["manifest"]["crds"][0]["metadata"]["name"], "sites.apps.pintle.dev");
     assert_eq!(details["size"], plugin("site").len());
-    assert_contains(&summary, details["digest"].as_str().unwrap());
+    assert_contains(&summary, &[details["digest"].as_str().unwrap()]);
 }
 
 #[tokio::test]
 async fn an_error_is_one_line_and_wrong_usage_has_its_own_code() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("half.wasm"), &plugin("site")[..5000]).unwrap();
+    let folder = env!("CARGO_TARGET_TMPDIR");
+    std::fs::write(format!("{folder}/half.wasm"), &plugin("site")[..5000]).unwrap();
     for (arguments, expected) in [
         (["inspect", "half.wasm"], "error: cannot load half.wasm: it is truncated"),
         (["inspect", "no\nsuch.wasm"], "error: cannot load no\\nsuch.wasm: it cannot be read"),
         (["build", "."], "error: . has no Cargo.toml"),
     ] {
-        let output = pintle(&arguments).folder(&folder).env("RUST_BACKTRACE", "1").output().await;
+        let output = pintle(&arguments).folder(folder).env("RUST_BACKTRACE", "1").output().await;
         assert_eq!((output.code, output.stderr.lines().count()), (Some(1), 1), "{output:?}");
-        assert_contains(&output.stderr, expected);
+        assert_contains(&output.stderr, &[expected]);
     }
     assert_eq!(pintle(&["render"]).output().await.code, Some(2));
 }
@@ -70,7 +68,7 @@ async fn an_error_is_one_line_and_wrong_usage_has_its_own_code() {
 #[tokio::test]
 async fn build_without_rust_says_how_to_install_it() {
     let run = pintle(&["build", "plugins/site"]).folder(repository()).env("PATH", "/nowhere").env("RUSTC", "rustc");
-    assert_contains(&run.fails().await, "--target wasm32-unknown-unknown");
+    assert_contains(run.fails().await, &["--target wasm32-unknown-unknown"]);
 }
 
 #[tokio::test]
@@ -96,7 +94,8 @@ async fn children_behind_others_are_rendered_in_order() {
         {"object": object("ConfigMap", "first"), "readiness": "progressing"},
     ]})))
     .await;
-    let expected = [object("ConfigMap", "first"), object("PersistentVolumeClaim", "second"), object("ConfigMap", "last")];
+    let expected =
+        [object("ConfigMap", "first"), object("PersistentVolumeClaim", "second"), object("ConfigMap", "last")];
     assert_eq!(children, json!(expected));
 }
 
@@ -111,22 +110,21 @@ async fn the_plugin_reads_the_other_objects_in_the_input() {
 
 #[tokio::test]
 async fn the_configuration_is_checked_and_reaches_the_plugin() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let run = |config: &str| {
-        fs::write(&file, config).unwrap();
-        let parent = echo(json!({"objects": [object("ConfigMap", "child")]}));
-        render("echo", parent, &["-o", "json", "--config", file.path().to_str().unwrap()])
-    };
+    let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/configured-echo.json");
+    std::fs::write(file, echo(json!({"objects": [object("ConfigMap", "child")]})).to_string()).unwrap();
+    let run =
+        |config: &str| pintle(&["render", &plugin_path("echo"), "-f", file, "-ojson", "--config=-"]).input(config);
     assert_eq!(json_of(run("labels: {team: shop}")).await["items"][0]["metadata"]["labels"], json!({"team": "shop"}));
-    assert_contains(&run("labels: 3").fails().await, "its configuration is not valid: labels");
+    assert_contains(run("labels: 3").fails().await, &["its configuration is not valid: labels"]);
 }
 
 #[tokio::test]
 async fn a_generated_value_is_left_out_and_named() {
     let secret = with(object("Secret", "login"), "data", json!({"user": "YXBw"}));
-    let (children, notes) = render_echo(echo(json!({"children": [{"object": secret, "generate": [{"key": "password"}]}]}))).await;
+    let (children, notes) =
+        render_echo(echo(json!({"children": [{"object": secret, "generate": [{"key": "password"}]}]}))).await;
     assert_eq!(children, json!([secret]));
-    assert_contains(&notes, "Secret/login in default is printed without password");
+    assert_contains(&notes, &["Secret/login in default is printed without password"]);
 }
 
 #[tokio::test]
@@ -135,7 +133,9 @@ async fn what_cannot_be_rendered_is_an_error_and_prints_nothing() {
     let parent = echo(json!({"objects": [child]}));
     for (plugin, input, expected) in [
         ("site", child.to_string(), "the input holds no parent: site serves Site"),
-        ("site", String::new(), "the input holds no parent"),
+        ("site", String::new(), "but the input has nothing"),
+        ("site", SITE.replace("Site", "site"), "but the input has site (apps.pintle.dev/v1alpha1)"),
+        ("site", SITE.replace("web", "My Web"), "stdin:2: `My Web` cannot name a custom resource"),
         ("site", SITE.replace("replicas", "replcas"), ".spec.replcas"),
         ("site", SITE.replace("v1alpha1", "v9"), "apps.pintle.dev/v9"),
         ("site", format!("{SITE}---{SITE}"), "stdin:7: Site/web in default is also at stdin:2"),
@@ -147,7 +147,7 @@ async fn what_cannot_be_rendered_is_an_error_and_prints_nothing() {
     ] {
         let output = render(plugin, input, &[]).output().await;
         assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""), "{expected}: {}", output.stderr);
-        assert_contains(&output.stderr, expected);
+        assert_contains(&output.stderr, &[expected]);
     }
 }
 
@@ -158,11 +158,18 @@ async fn yaml_is_read_and_written_as_kubectl_reads_it() {
       words: [on, No, y, 2030-01-02, 1:30, "yes", "off", "n", "0755", "1e3", "1_000", "null", "<<", "a: b", ""],
       lines: ["a\n\tb\n", "a\n\n", " a\nb", "a \nb", "a\r\nb", "\e\N\L😀", "---\n...\n# c"],
       merged: {a: 1, <<: [{a: 2, b: 2}, {b: 3, c: 3}], c: 4}, 80: port}"#;
-    let child = format!("{{apiVersion: example.com/v1, kind: Thing, metadata: {{name: a, namespace: default}}, spec: {spec}}}");
-    let parent = format!("apiVersion: test.pintle.dev/v1\nkind: Echo\nmetadata: {{name: a}}\nspec:\n  objects:\n  - {child}");
+    let child =
+        format!("{{apiVersion: example.com/v1, kind: Thing, metadata: {{name: a, namespace: default}}, spec: {spec}}}");
+    let parent =
+        format!("apiVersion: test.pintle.dev/v1\nkind: Echo\nmetadata: {{name: a}}\nspec:\n  objects:\n  - {child}");
     let cluster = Cluster::shared().await;
     let read_by_kubectl = |yaml: String| {
-        json_of(cluster.in_namespace("default").kubectl(&["patch", "--local", "--type=merge", "-p={}", "-o=json", "-f=-"]).input(yaml))
+        json_of(
+            cluster
+                .in_namespace("default")
+                .kubectl(&["patch", "--local", "--type=merge", "-p={}", "-o=json", "-f=-"])
+                .input(yaml),
+        )
     };
     let expected = read_by_kubectl(format!("---\n{child}")).await;
     assert_eq!(expected["spec"]["numbers"][6], 9_007_199_254_740_993_i64);

@@ -1,17 +1,53 @@
 //! Fills an offline cluster with the objects that `render` was given.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use pintle_plan::Object;
+use pintle_plan::identity::is_built_in;
 use pintle_plan::manifest::Manifest;
 use pintle_plan::offline::Cluster;
+use pintle_plan::{Key, Object};
 use serde_json::{Value, json};
 
 use crate::input::Input;
+use crate::inspect::describe_parent;
+use crate::terminal;
+
+struct Setup<'a> {
+    cluster: Cluster,
+    namespace: Option<&'a str>,
+    origins: HashMap<Key, &'a str>,
+}
 
 pub fn cluster(manifest: &Manifest, inputs: &[Input], namespace: Option<&str>) -> Result<Cluster> {
+    let mut setup = Setup { cluster: empty_cluster()?, namespace, origins: HashMap::new() };
+    let is_crd = |input: &&Input| input.object.kind() == "CustomResourceDefinition";
+    let (crds, others): (Vec<_>, Vec<_>) = inputs.iter().partition(is_crd);
+    for crd in crds {
+        setup.insert(crd).with_context(|| crd.origin.clone())?;
+    }
+    setup.cluster.install(manifest).context("a CRD of the plugin is refused")?;
+
+    let (mut has_parent, mut near_misses) = (false, Vec::new());
+    for input in others {
+        let stored = setup.insert(input).with_context(|| input.origin.clone())?;
+        if manifest.parent_kind(&stored.key()).is_some_and(|kind| kind.selects(&stored)) {
+            check_parent(manifest, &stored, namespace).with_context(|| input.origin.clone())?;
+            has_parent = true;
+        } else if manifest.parents.iter().any(|parent| parent.kind.eq_ignore_ascii_case(stored.kind())) {
+            near_misses.push(input);
+        }
+    }
+    let serves = format!("{} serves {}", manifest.name, list(manifest.parents.iter().map(describe_parent)));
+    ensure!(has_parent, "the input holds no parent: {serves}, but the input has {}", list(inputs.iter().map(type_of)));
+    for input in near_misses {
+        terminal::note(&format!("note: {}: this {} is not a parent: {serves}", input.origin, type_of(input)));
+    }
+    Ok(setup.cluster)
+}
+
+fn empty_cluster() -> Result<Cluster> {
     let cluster = Cluster::new();
     cluster.assume_kinds();
     // The output may be applied, so the passwords and certificates that a plugin makes must be sound.
@@ -19,65 +55,62 @@ pub fn cluster(manifest: &Manifest, inputs: &[Input], namespace: Option<&str>) -
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).context("cannot get random bytes")?;
     cluster.set_seed(seed);
-
-    let mut origins = HashMap::new();
-    let mut add = |input: &Input| {
-        let stored = insert(&cluster, &input.object, namespace, |key| origins.get(key).cloned());
-        stored.inspect(|stored| drop(origins.insert(stored.key(), input.origin.clone()))).context(input.origin.clone())
-    };
-    let (crds, others): (Vec<_>, Vec<_>) =
-        inputs.iter().partition(|input| input.object.kind() == "CustomResourceDefinition");
-    crds.into_iter().try_for_each(|crd| add(crd).map(drop))?;
-    cluster.install(manifest).context("a CRD of the plugin is refused")?;
-
-    let mut parents = 0;
-    for input in others {
-        let stored = add(input)?;
-        if manifest.parent_kind(&stored.key()).is_some_and(|kind| kind.selects(&stored)) {
-            check_parent(manifest, &stored, namespace).with_context(|| input.origin.clone())?;
-            parents += 1;
-        }
-    }
-    ensure!(parents > 0, "the input holds no parent: {} serves {}", manifest.name, served(manifest));
     Ok(cluster)
 }
 
-fn insert(
-    cluster: &Cluster,
-    object: &Object,
-    namespace: Option<&str>,
-    earlier_origin: impl Fn(&pintle_plan::Key) -> Option<String>,
-) -> Result<Object> {
-    let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).or(namespace).unwrap_or("default");
-    let key = cluster.resource(object.api_version(), object.kind()).map(|kind| kind.key(namespace, object.name()));
-    if let Some((key, origin)) = key.as_ref().and_then(|key| Some((key, earlier_origin(key)?))) {
-        bail!("{key} is also at {origin}: give it once");
+impl<'a> Setup<'a> {
+    fn insert(&mut self, Input { object, origin }: &'a Input) -> Result<Object> {
+        let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).or(self.namespace).unwrap_or("default");
+        ensure!(
+            is_dns_label(namespace) && namespace.len() <= 63,
+            "`{namespace}` cannot name a namespace: use up to 63 of a-z, 0-9 and `-`"
+        );
+        if let Some(resource) = self.cluster.resource(object.api_version(), object.kind()) {
+            let key = resource.key(namespace, object.name());
+            if let Some(earlier) = self.origins.insert(key.clone(), origin) {
+                bail!("{key} is also at {earlier}: give it once");
+            }
+        }
+        let mut value = object.value().clone();
+        if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.insert("namespace".into(), namespace.into());
+            // With these, a child that was exported from a cluster would need no write, and not be printed.
+            metadata.remove("managedFields");
+        }
+        Ok(self.cluster.insert(&value)?)
     }
-    let mut value = object.value().clone();
-    if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.insert("namespace".into(), namespace.into());
-        // With these, a child that was exported from a cluster would need no write, and not be printed.
-        metadata.remove("managedFields");
-    }
-    Ok(cluster.insert(&value)?)
 }
 
-/// Refuses what `kubectl apply` would, above all a misspelled field that the plugin would ignore.
+/// Refuses some of what `kubectl apply` would, above all a misspelled field that the plugin would ignore.
 fn check_parent(manifest: &Manifest, parent: &Object, namespace: Option<&str>) -> Result<()> {
+    let (key, name) = (parent.key(), parent.name());
     if let Some(namespace) = namespace.filter(|namespace| ![*namespace, ""].contains(&parent.namespace())) {
-        bail!("{} is not in {namespace}: leave out either --namespace or its own", parent.key());
+        bail!("{key} is not in {namespace}: leave out either --namespace or its own");
     }
+    // Each built-in kind has its own rule.
+    ensure!(
+        is_built_in(&key.group) || (name.split('.').all(is_dns_label) && name.len() <= 253),
+        "`{name}` cannot name a custom resource: use up to 253 of a-z, 0-9, `-` and `.`"
+    );
     let mut body = parent.value().as_object().cloned().unwrap_or_default();
-    body.insert("metadata".into(), json!({"name": parent.name(), "namespace": parent.namespace()}));
+    body.insert("metadata".into(), json!({"name": name, "namespace": parent.namespace()}));
     body.remove("status");
-    let scratch = Cluster::new();
-    scratch.assume_kinds();
+    let scratch = empty_cluster()?;
     scratch.install(manifest)?;
     scratch.apply(&body.into())?;
     Ok(())
 }
 
-fn served(manifest: &Manifest) -> String {
-    let kinds: Vec<String> = manifest.parents.iter().map(crate::inspect::describe_parent).collect();
-    if kinds.is_empty() { "no kind".into() } else { kinds.join("; ") }
+fn is_dns_label(text: &str) -> bool {
+    let is_inner = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    !text.is_empty() && text.bytes().all(is_inner) && !text.starts_with('-') && !text.ends_with('-')
+}
+
+fn type_of(input: &Input) -> String {
+    format!("{} ({})", input.object.kind(), input.object.api_version())
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    let distinct = Vec::from_iter(items.collect::<BTreeSet<_>>());
+    if distinct.is_empty() { "nothing".into() } else { distinct.join("; ") }
 }
