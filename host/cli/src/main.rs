@@ -1,11 +1,17 @@
 //! The `pintle` command: its arguments, and which module serves each.
 
 mod build;
+mod connection;
+mod dev;
+mod explain;
 mod input;
 mod inspect;
 mod load;
+mod logging;
 mod output;
 mod render;
+mod run;
+mod serving;
 mod terminal;
 
 use std::process::ExitCode;
@@ -31,13 +37,19 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    Dev(dev::Args),
     Build(build::Args),
     Inspect(inspect::Args),
     Render(render::Args),
+    Explain(explain::Args),
 }
 
 fn dispatch(command: Command) -> Result<()> {
     match command {
+        Command::Run(args) => run::run(&args),
+        Command::Dev(args) => dev::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Render(args) => render::run(&args),

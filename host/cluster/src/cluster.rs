@@ -30,7 +30,8 @@ pub struct Cluster(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     api: Arc<Api>,
     server: String,
-    pod_namespace: Option<String>,
+    default_namespace: String,
+    is_in_pod: bool,
     writes: Semaphore,
     pub discovery: Discovery,
     pub stores: Registry<Store>,
@@ -42,11 +43,12 @@ impl Cluster {
         connect::connect(&options).await.map(Self::new)
     }
 
-    pub(crate) fn new(Connection { api, server, pod_namespace }: Connection) -> Self {
+    pub(crate) fn new(Connection { api, server, default_namespace, is_in_pod }: Connection) -> Self {
         let (api, signals) = (Arc::new(api), Arc::default());
         Self(Arc::new(Shared {
             server,
-            pod_namespace,
+            default_namespace,
+            is_in_pod,
             writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
             discovery: Discovery::new(&api, &signals),
             stores: Registry::new(&api, &signals, Store::new),
@@ -61,7 +63,17 @@ impl Cluster {
 
     /// Only with in-cluster configuration.
     pub fn pod_namespace(&self) -> Option<&str> {
-        self.0.pod_namespace.as_deref()
+        self.0.is_in_pod.then(|| self.default_namespace())
+    }
+
+    /// That of the kubeconfig's context, or of the Pod.
+    pub fn default_namespace(&self) -> &str {
+        &self.0.default_namespace
+    }
+
+    /// A GET of something that is no object, such as a Pod's proxy. The path must be escaped.
+    pub async fn get_path(&self, path: &str) -> Result<bytes::Bytes, Refusal> {
+        self.0.api.send(&Request::get(path.to_owned())).await.map_err(|failure| failure.refusal)
     }
 
     /// `None` if the server must be asked first. It neither waits nor spawns.

@@ -68,13 +68,14 @@ pub enum ConnectError {
 pub struct Connection {
     pub api: Api,
     pub server: String,
-    pub pod_namespace: Option<String>,
+    pub default_namespace: String,
+    pub is_in_pod: bool,
 }
 
 pub async fn connect(options: &Options) -> Result<Connection, ConnectError> {
     let files = kubeconfig_files(options);
     let mut config = if files.is_empty() { in_cluster(options)? } else { load(&files, options).await? };
-    let pod_namespace = files.is_empty().then(|| config.default_namespace.trim().to_owned());
+    let (default_namespace, is_in_pod) = (config.default_namespace.trim().to_owned(), files.is_empty());
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     (config.read_timeout, config.write_timeout) = (None, None);
@@ -91,7 +92,7 @@ pub async fn connect(options: &Options) -> Result<Connection, ConnectError> {
         ConnectError::Client { server: server.clone(), cause }
     })?;
     greet(&api, &server).await?;
-    Ok(Connection { api, server, pod_namespace })
+    Ok(Connection { api, server, default_namespace, is_in_pod })
 }
 
 fn kubeconfig_files(options: &Options) -> Vec<PathBuf> {

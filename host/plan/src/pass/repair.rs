@@ -97,13 +97,11 @@ impl<W: World> Update<'_, '_, W> {
         {
             metadata.insert("managedFields".into(), entries);
         }
-        let references_of = |node| field_node(field_node(node, "metadata")?, "ownerReferences");
-        let mut holders = fields::entries(&self.live).filter(|entry| references_of(entry.node).is_some()).peekable();
-        let ours_alone = holders.peek().is_some() && holders.all(|entry| entry.is_apply && entry.manager == manager);
-        if !ours_alone && let Some(references) = self.pass.without_wrong_references(&self.live, self.mark) {
+        if !alone_owns_references(&self.live, &manager)
+            && let Some(references) = self.pass.without_wrong_references(&self.live, self.mark)
+        {
             metadata.insert("ownerReferences".into(), references.into());
         }
-        drop(holders);
         if metadata.is_empty() { Ok(()) } else { self.merge(json!({"metadata": metadata})).await }
     }
 
@@ -192,6 +190,13 @@ impl<W: World> Update<'_, '_, W> {
         };
         self.send(delete).await
     }
+}
+
+/// Whether the next apply by `manager` is enough to drop an owner reference.
+fn alone_owns_references(live: &Object, manager: &str) -> bool {
+    let references_of = |node| field_node(field_node(node, "metadata")?, "ownerReferences");
+    let mut holders = fields::entries(live).filter(|entry| references_of(entry.node).is_some()).peekable();
+    holders.peek().is_some() && holders.all(|entry| entry.is_apply && entry.manager == manager)
 }
 
 /// The object itself is at fault. A policy's refusal is never worked around.

@@ -1,0 +1,23 @@
+//! The flags that choose a cluster.
+
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kubeconfig to use [default: KUBECONFIG, then ~/.kube/config, then the Pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Args {
+    pub fn options(&self) -> pintle_cluster::Options {
+        pintle_cluster::Options {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            ..Default::default()
+        }
+    }
+}

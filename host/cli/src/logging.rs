@@ -1,0 +1,29 @@
+//! The host's log, on standard error.
+
+use std::io::IsTerminal;
+
+use tracing::Level;
+use tracing_subscriber::filter::{EnvFilter, LevelFilter, filter_fn};
+use tracing_subscriber::prelude::*;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+pub fn start(format: Format) {
+    let wanted = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    // At finer levels, libraries may print request bodies and guest memory, and with them Secrets.
+    let is_safe = filter_fn(|event| event.target().starts_with("pintle") || *event.level() <= Level::INFO);
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let layer = match format {
+        Format::Json => layer.json().boxed(),
+        Format::Text => {
+            let has_colour =
+                std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+            layer.with_target(false).with_ansi(has_colour).boxed()
+        }
+    };
+    tracing_subscriber::registry().with(layer.with_filter(is_safe).with_filter(wanted)).init();
+}

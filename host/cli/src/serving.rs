@@ -1,0 +1,145 @@
+//! What `pintle run` and `pintle dev` share: the host's flags, and its signals.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use pintle_engine::{LoadedFiles, Options, PluginFiles};
+use pintle_sandbox::Limits;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{build, input, logging, terminal};
+
+const TUNING: &str = "Limits and timers";
+/// Each needs a slot in the sandbox's pool.
+const MOST_CALLS_AT_ONCE: usize = 64;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A plugin's configuration, in YAML or JSON; reloaded when it changes
+    #[arg(long = "config", value_name = "NAME=FILE", value_parser = named_file)]
+    configs: Vec<(String, PathBuf)>,
+    /// Serve only this namespace, and keep the Leases and ledgers in it
+    #[arg(short, long, value_parser = namespace)]
+    namespace: Option<String>,
+    /// How many parents are reconciled at once
+    #[arg(long, default_value_t = 16, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: u16,
+    /// How often a parent is reconciled when nothing changes
+    #[arg(long, default_value = "10m", value_name = "TIME", value_parser = duration)]
+    resync: Duration,
+    /// Where the read-only endpoint listens; port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
+    listen: SocketAddr,
+    /// The form of the log; RUST_LOG sets its level
+    #[arg(long, default_value = "text", value_name = "FORMAT")]
+    log_format: logging::Format,
+    /// This host's name in Leases. A restart under the same name need not wait for them to run out,
+    /// so no two hosts may share one [default: a random name]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    identity: Option<String>,
+    /// The processor time that one call of a plugin may take
+    #[arg(long, default_value = "1s", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
+    call_timeout: Duration,
+    /// The memory that one call of a plugin may take
+    #[arg(long, default_value = "128Mi", value_name = "SIZE", value_parser = size, help_heading = TUNING)]
+    memory_limit: usize,
+    /// The deadline of each request to the API server
+    #[arg(long, default_value = "30s", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
+    request_timeout: Duration,
+    /// How long one watch request lasts, and so how long a dead connection can go unnoticed
+    #[arg(long, default_value = "4m", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
+    watch_timeout: Duration,
+    /// How long a host that has died keeps others from its plugins
+    #[arg(long, default_value = "15s", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
+    lease_duration: Duration,
+}
+
+impl Args {
+    /// Starts the log, builds the plugins that are folders, and compiles them all.
+    pub fn load(&self, plugins: &[PathBuf]) -> Result<LoadedFiles> {
+        logging::start(self.log_format);
+        let configs: BTreeMap<String, PathBuf> = self.configs.iter().cloned().collect();
+        ensure!(configs.len() == self.configs.len(), "--config names a plugin twice: give each one file");
+        let files = PluginFiles {
+            components: plugins.iter().map(|plugin| build::resolve(plugin)).collect::<Result<_>>()?,
+            configs,
+            read_config: |path| input::read_value(path).map_err(|error| format!("{error:#}")),
+            limits: Limits { memory: self.memory_limit, time: self.call_timeout, ..Limits::default() },
+        };
+        Ok(files.load(usize::from(self.workers).min(MOST_CALLS_AT_ONCE))?)
+    }
+
+    pub fn options(&self, cluster: pintle_cluster::Options) -> Options {
+        let machine = std::env::var("HOSTNAME").unwrap_or_else(|_| "pintle".into());
+        Options {
+            cluster: pintle_cluster::Options {
+                request_timeout: self.request_timeout,
+                watch_timeout: self.watch_timeout,
+                ..cluster
+            },
+            namespace: self.namespace.clone(),
+            workers: self.workers.into(),
+            resync: self.resync,
+            listen: self.listen,
+            identity: self.identity.clone().unwrap_or_else(|| format!("{machine}-{:08x}", rand::random::<u32>())),
+            lease_duration: self.lease_duration,
+        }
+    }
+}
+
+/// Runs `serve` with a token that SIGTERM or Ctrl-C cancels. A second signal ends it at once.
+pub fn until_signalled(serve: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let served = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut signalled = async || {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        let shutdown = CancellationToken::new();
+        let insisted = async {
+            signalled().await;
+            shutdown.cancel();
+            signalled().await;
+            terminal::note("stopping at once");
+        };
+        tokio::select! {
+            served = serve(shutdown.clone()) => served,
+            () = insisted => Ok(()),
+        }
+    });
+    // A compilation that is under way is not worth waiting for.
+    runtime.shutdown_background();
+    served
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let pair = text.split_once('=').filter(|(name, file)| !name.is_empty() && !file.is_empty() && *file != "-");
+    pair.map(|(name, file)| (name.to_owned(), file.into()))
+        .ok_or("write the plugin's name and a file, as in site=config.yaml")
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_valid = (1..=63).contains(&text.len())
+        && text.chars().all(|character| matches!(character, 'a'..='z' | '0'..='9' | '-'))
+        && text.trim_matches('-') == text;
+    is_valid.then(|| text.to_owned()).ok_or("a namespace has at most 63 lower-case letters, digits and inner dashes")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_millis(10)..=Duration::from_secs(30 * 86_400);
+    let parsed = humantime::parse_duration(text).ok().filter(|duration| allowed.contains(duration));
+    parsed.ok_or("write a time from 10ms to 30d, such as 500ms, 30s or 10m")
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let in_mebibytes = |unit, factor| text.strip_suffix(unit)?.parse::<usize>().ok()?.checked_mul(factor);
+    let mebibytes = in_mebibytes("Mi", 1).or_else(|| in_mebibytes("Gi", 1024)).filter(|size| (1..=1024).contains(size));
+    mebibytes.map(|size| size << 20).ok_or("write a size from 1Mi to 1Gi, such as 128Mi")
+}

@@ -1,0 +1,59 @@
+//! Why the host cannot start, or cannot take up a new version, and the retries that come first.
+
+use std::time::Duration;
+
+use pintle_plan::request::Refusal;
+use pintle_plan::text::printable;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot load {path}: {cause}")]
+    Load { path: String, cause: String },
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Sandbox(#[from] pintle_sandbox::StartError),
+    #[error(transparent)]
+    Connect(#[from] pintle_cluster::ConnectError),
+    #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
+    Listen { address: std::net::SocketAddr, cause: std::io::Error },
+    #[error("the host lacks the RBAC to {what}: {cause}; grant that to its user with a Role or ClusterRole")]
+    Forbidden { what: String, cause: String },
+    #[error("cannot {what}: {cause}")]
+    Refused { what: String, cause: String },
+}
+
+impl Error {
+    pub(crate) fn refused(what: &str, refusal: &Refusal) -> Self {
+        let (what, cause) = (what.to_owned(), printable(&refusal.message, 1024));
+        if is_forbidden(refusal) { Self::Forbidden { what, cause } } else { Self::Refused { what, cause } }
+    }
+}
+
+fn is_forbidden(refusal: &Refusal) -> bool {
+    refusal.code == 403 && !refusal.is_by_policy() && !refusal.is_namespace_terminating()
+}
+
+/// Tries with back-off for as long as waiting can help, and says so once.
+pub(crate) async fn persist<T, F>(what: &str, mut attempt: impl FnMut() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Refusal>>,
+{
+    const FIRST_PAUSE: Duration = Duration::from_millis(50);
+    const WORTH_SAYING: Duration = Duration::from_millis(800);
+    let mut pause = FIRST_PAUSE;
+    loop {
+        match attempt().await {
+            Ok(value) => return Ok(value),
+            Err(refusal) if refusal.is_permanent() || refusal.code == 403 => {
+                return Err(Error::refused(what, &refusal));
+            }
+            Err(refusal) if pause == WORTH_SAYING => {
+                tracing::warn!(cause = printable(&refusal.message, 1024), "waiting to {what}");
+            }
+            Err(_) => {}
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(5));
+    }
+}

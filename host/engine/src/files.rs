@@ -1,0 +1,167 @@
+//! Plugins that come from files, loaded at start and again whenever a file changes.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use pintle_plan::Plugin;
+use pintle_plan::manifest::Role;
+use pintle_plan::text::printable;
+use pintle_sandbox::{Limits, Sandbox, default_cache_dir, read_component};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::Error;
+use crate::version::Candidate;
+
+/// Files are polled, which unlike change events also works for symbolic links, the volumes of a
+/// Pod, and network mounts.
+const POLL: Duration = Duration::from_millis(150);
+/// A file that is being written gets this long to change again.
+const SETTLE: Duration = Duration::from_millis(40);
+
+pub struct PluginFiles {
+    pub components: Vec<PathBuf>,
+    /// By plugin name.
+    pub configs: BTreeMap<String, PathBuf>,
+    pub read_config: fn(&Path) -> Result<Value, String>,
+    pub limits: Limits,
+}
+
+pub struct LoadedFiles(Vec<(Source, Candidate)>);
+
+struct Source {
+    loader: Arc<Loader>,
+    component: PathBuf,
+    /// How the component and its configuration looked before they were last read.
+    stamps: [Stamp; 2],
+}
+
+struct Loader {
+    files: PluginFiles,
+    sandbox: Sandbox,
+}
+
+type Stamp = Option<(u64, u64, [i64; 4])>;
+
+fn stamp(path: Option<&PathBuf>) -> Stamp {
+    let file = std::fs::metadata(path?).ok()?;
+    Some((file.ino(), file.len(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]))
+}
+
+impl PluginFiles {
+    /// Compiles every plugin, so it blocks. `calls` is how many may run at once.
+    pub fn load(self, calls: usize) -> Result<LoadedFiles, Error> {
+        let sandbox = Sandbox::new(pintle_sandbox::Options { cache_dir: default_cache_dir(), concurrency: calls })?;
+        let config_stamps: BTreeMap<_, _> =
+            self.configs.iter().map(|(name, path)| (name.clone(), stamp(Some(path)))).collect();
+        let loader = Arc::new(Loader { files: self, sandbox });
+        let mut loaded: Vec<(Source, Candidate)> = Vec::new();
+        for component in &loader.files.components {
+            let before = stamp(Some(component));
+            let candidate = loader.load(component)?;
+            let id = &candidate.plugin.id;
+            if let Some((twin, _)) = loaded.iter().find(|(_, other)| other.plugin.id == *id) {
+                let (first, second) = (twin.component.display(), component.display());
+                return Err(Error::Usage(format!("{first} and {second} are both the plugin {id}: give only one")));
+            }
+            let stamps = [before, config_stamps.get(id).copied().flatten()];
+            loaded.push((Source { loader: loader.clone(), component: component.clone(), stamps }, candidate));
+        }
+        let names: Vec<&str> = loaded.iter().map(|(_, candidate)| candidate.plugin.id.as_str()).collect();
+        if let Some(stray) = loader.files.configs.keys().find(|name| !names.contains(&name.as_str())) {
+            return Err(Error::Usage(format!("--config names {stray}, but the plugins are: {}", names.join(", "))));
+        }
+        check_one_owner(&loaded)?;
+        Ok(LoadedFiles(loaded))
+    }
+}
+
+/// Two owners of the same objects would overwrite each other's status without end.
+fn check_one_owner(loaded: &[(Source, Candidate)]) -> Result<(), Error> {
+    let mut owners = BTreeMap::new();
+    for plugin in loaded.iter().map(|(_, candidate)| &candidate.plugin) {
+        for kind in plugin.manifest.parents.iter().filter(|kind| kind.role == Role::Owner) {
+            let selectors = (kind.label_selector.to_string(), kind.annotation_selector.to_string());
+            if let Some(other) = owners.insert((kind.group(), &kind.kind, selectors), &plugin.id) {
+                let message = format!("{other} and {} both own every {}: run only one of them", plugin.id, kind.kind);
+                return Err(Error::Usage(message));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Loader {
+    fn load(&self, component: &Path) -> Result<Candidate, Error> {
+        let failed = |cause: String| Error::Load { path: component.display().to_string(), cause };
+        let program = read_component(component).and_then(|bytes| self.sandbox.load(&bytes, self.files.limits));
+        let program = program.map_err(|error| failed(error.to_string()))?;
+        let manifest = program.manifest().clone();
+        if manifest.parents.is_empty() {
+            return Err(failed("it has no `reconcile` hook, which is what this host runs".into()));
+        }
+        let file = self.files.configs.get(&manifest.name);
+        let config = file.map_or_else(|| Ok(json!({})), |file| (self.files.read_config)(file)).map_err(failed)?;
+        let fix = match file {
+            Some(file) => format!("correct {}", file.display()),
+            None => format!("give it with --config {}=FILE", manifest.name),
+        };
+        let plugin = Plugin::new(manifest, &config).map_err(|error| failed(format!("{error}; {fix}")))?;
+        Ok(Candidate { program, plugin })
+    }
+}
+
+impl LoadedFiles {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Each plugin's id, and its latest version that loads.
+    pub(crate) fn watch(self, tasks: &mut JoinSet<()>) -> impl Iterator<Item = (String, watch::Receiver<Candidate>)> {
+        self.0.into_iter().map(|(source, candidate)| {
+            let id = candidate.plugin.id.clone();
+            let (sender, receiver) = watch::channel(candidate);
+            tasks.spawn(source.follow(id.clone(), sender));
+            (id, receiver)
+        })
+    }
+}
+
+impl Source {
+    async fn follow(mut self, id: String, latest: watch::Sender<Candidate>) {
+        loop {
+            self.changed(&id).await;
+            let (loader, component) = (self.loader.clone(), self.component.clone());
+            let problem = match tokio::task::spawn_blocking(move || loader.load(&component)).await {
+                Ok(Ok(candidate)) if candidate.plugin.id == id => {
+                    if !candidate.is_same_as(&latest.borrow()) {
+                        latest.send_replace(candidate);
+                    }
+                    continue;
+                }
+                Ok(Ok(other)) => {
+                    format!("the file now holds the plugin {}: restart the host to serve that", other.plugin.id)
+                }
+                Ok(Err(error)) => error.to_string(),
+                Err(error) => error.to_string(),
+            };
+            tracing::warn!(plugin = id, cause = printable(&problem, 2048), "keeping the running version");
+        }
+    }
+
+    async fn changed(&mut self, id: &str) {
+        let mut is_changed = false;
+        loop {
+            tokio::time::sleep(if is_changed { SETTLE } else { POLL }).await;
+            let stamps = [stamp(Some(&self.component)), stamp(self.loader.files.configs.get(id))];
+            if stamps == self.stamps && is_changed {
+                return;
+            }
+            is_changed = std::mem::replace(&mut self.stamps, stamps) != stamps;
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! A plugin in service: its active version, and what is kept about each of its parents.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use pintle_cluster::{Lease, LeaseSpec, Permit, Tracker};
+use pintle_plan::report::{Outcome, Report, Standing};
+use pintle_plan::text::{printable, shorten};
+use pintle_plan::{Key, Memory, World};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use crate::children::Children;
+use crate::explain;
+use crate::host::Host;
+use crate::ledger::Ledger;
+use crate::live::{Live, LiveView};
+use crate::queue::{Item, Priority};
+use crate::version::Version;
+
+/// One parent of one plugin.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Job {
+    pub plugin: Arc<str>,
+    pub parent: Arc<Key>,
+}
+
+impl Job {
+    /// The parent, for the log.
+    pub fn title(&self) -> String {
+        printable(&self.parent.to_string(), 512)
+    }
+}
+
+impl Item for Job {
+    fn owner(&self) -> &str {
+        &self.plugin
+    }
+
+    fn lane(&self) -> &str {
+        &self.parent.namespace
+    }
+}
+
+pub struct Served {
+    pub id: Arc<str>,
+    pub host: Arc<Host>,
+    pub lease: Lease,
+    pub permit: Permit,
+    pub children: Children,
+    /// More calls than cores would only take the processor from other plugins.
+    pub calls: Semaphore,
+    version: RwLock<Option<Arc<Version>>>,
+    is_active: AtomicBool,
+    records: Mutex<HashMap<Arc<Key>, Record>>,
+}
+
+/// What outlasts a pass.
+struct Record {
+    tracker: Arc<Tracker>,
+    /// The pass has it while it runs.
+    memory: Memory,
+    /// The version of the last pass.
+    version: Weak<Version>,
+    /// The UID with which the parent was seen in an orphaning deletion.
+    orphaning: Option<Box<str>>,
+    report: Option<Box<Report>>,
+}
+
+impl Served {
+    pub fn new(host: &Arc<Host>, id: String) -> Arc<Self> {
+        let name = format!("pintle-{}", shorten(&id, 200));
+        let lease = host.cluster.lease(LeaseSpec {
+            namespace: host.home.clone(),
+            name: name.clone(),
+            identity: host.options.identity.clone(),
+            duration: host.options.lease_duration,
+            annotations: explain::advertisement(host),
+        });
+        let permit = lease.permit();
+        let ledger = Ledger::new(host.cluster.clone(), permit.clone(), &host.home, &name);
+        Arc::new_cyclic(|served| Self {
+            id: id.into(),
+            host: host.clone(),
+            lease,
+            permit,
+            children: Children::new(host, served.clone(), ledger),
+            calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            version: RwLock::default(),
+            is_active: AtomicBool::new(false),
+            records: Mutex::default(),
+        })
+    }
+
+    /// Passes under way finish on the old version. Every parent then gets one on the new.
+    pub fn activate(&self, version: Version) {
+        let version = Arc::new(version);
+        *self.version.write() = Some(version.clone());
+        self.is_active.store(true, Ordering::SeqCst);
+        // Those on record may have gone while the plugin was not active.
+        let recorded: Vec<Arc<Key>> = self.records.lock().keys().cloned().collect();
+        for parent in version.parent_keys().map(Arc::new).chain(recorded) {
+            self.host.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine);
+        }
+    }
+
+    /// For the running version, after its parents' CRDs have changed.
+    pub fn rebind(&self, version: Version) {
+        if !self.version.read().as_ref().is_some_and(|running| running.is_bound_like(&version)) {
+            self.activate(version);
+        }
+    }
+
+    /// The caches stay warm.
+    pub fn suspend(&self) {
+        self.is_active.store(false, Ordering::SeqCst);
+    }
+
+    /// Gives up the Lease, and stops the watches.
+    pub async fn retire(&self) {
+        self.suspend();
+        self.lease.release().await;
+        self.version.write().take();
+        self.children.stop();
+        self.records.lock().clear();
+    }
+
+    /// Something has happened to a parent or to one of its children.
+    pub fn notice(&self, parent: Key) {
+        if self.is_active.load(Ordering::SeqCst) {
+            self.host.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent) }, Priority::Urgent);
+        }
+    }
+
+    pub fn note_orphaning(&self, parent: &Key, uid: &str) {
+        let job = Job { plugin: self.id.clone(), parent: Arc::new(parent.clone()) };
+        self.with_record(&job, |record| record.orphaning = Some(uid.into()));
+    }
+
+    /// Where the parent stood after its last pass, if this host serves it now.
+    pub fn report(&self, parent: &Key) -> Option<Report> {
+        let report = self.records.lock().get(parent)?.report.as_deref().cloned();
+        report.filter(|_| self.is_active.load(Ordering::SeqCst))
+    }
+
+    /// Runs one pass, and returns when the next is due.
+    pub async fn pass(&self, job: &Job) -> Option<(Instant, Priority)> {
+        let version = self.version.read().clone().filter(|_| self.is_active.load(Ordering::SeqCst))?;
+        let Some(parent) = version.parent(&job.parent) else {
+            self.forget(job);
+            return None;
+        };
+        let is_selected =
+            version.plugin.manifest.parent_kind(&job.parent).is_some_and(|kind| kind.selects(&parent.object));
+        let is_leaving = !is_selected || parent.object.is_terminating();
+        let (tracker, mut memory) = self.with_record(job, |record| record.begin(&version));
+        let world = Live { served: self, version: &version, view: Arc::new(LiveView { tracker, job: job.clone() }) };
+        let outcome = pintle_plan::run(&world, &version.plugin, parent, &mut memory).await;
+        let Outcome { again_at, report, writes } = outcome;
+        tracing::debug!(plugin = &*self.id, parent = job.title(), writes, "pass finished");
+        if is_leaving && report.is_none() && again_at.is_none() {
+            self.forget(job);
+            return None;
+        }
+        // A pass that was cut short has not repeated all the reads that still matter.
+        if report.is_some() {
+            world.view.tracker.sweep();
+        }
+        let has_failed = report.as_ref().is_some_and(|report| report.failed);
+        self.with_record(job, |record| record.end(job, memory, report));
+        let resync = self.resync_for(job);
+        Some(match again_at.map(|time| Duration::from_millis(time.saturating_sub(world.now()))) {
+            Some(wait) if wait < resync => {
+                (Instant::now() + wait, if has_failed { Priority::Routine } else { Priority::Urgent })
+            }
+            _ => (Instant::now() + resync, Priority::Routine),
+        })
+    }
+
+    /// Up to a tenth early, so that parents which started together do not stay together.
+    fn resync_for(&self, job: &Job) -> Duration {
+        let spread = u32::try_from(RandomState::new().hash_one(job) % 100).unwrap_or_default();
+        self.host.options.resync - self.host.options.resync / 1000 * spread
+    }
+
+    fn forget(&self, job: &Job) {
+        // Dropped outside the lock, since ending subscriptions takes the caches' locks.
+        let record = self.records.lock().remove(&job.parent);
+        drop(record);
+    }
+
+    fn with_record<T>(&self, job: &Job, change: impl FnOnce(&mut Record) -> T) -> T {
+        let mut records = self.records.lock();
+        change(records.entry(job.parent.clone()).or_insert_with(|| {
+            let (queue, job) = (self.host.queue.clone(), job.clone());
+            let wake = move || queue.add(job.clone(), Priority::Urgent);
+            let tracker = Arc::new(self.host.cluster.tracker(self.host.options.namespace.clone(), wake));
+            Record { tracker, memory: Memory::default(), version: Weak::new(), orphaning: None, report: None }
+        }))
+    }
+}
+
+impl Record {
+    fn begin(&mut self, version: &Arc<Version>) -> (Arc<Tracker>, Memory) {
+        let mut memory = std::mem::take(&mut self.memory);
+        let version = Arc::downgrade(version);
+        if !self.version.ptr_eq(&version) {
+            self.version = version;
+            memory.forgive();
+        }
+        if let Some(uid) = &self.orphaning {
+            memory.note_orphaning(uid);
+        }
+        (self.tracker.clone(), memory)
+    }
+
+    /// Logs a parent only when its standing changes.
+    fn end(&mut self, job: &Job, memory: Memory, report: Option<Report>) {
+        self.memory = memory;
+        let Some(report) = report else { return };
+        let Report { plugin, standing, reason, message, .. } = &report;
+        let earlier = self.report.as_ref().map(|earlier| (earlier.standing, &earlier.reason));
+        // A restart finds most parents ready, which is no news.
+        if earlier.map_or(*standing != Standing::Ready, |earlier| earlier != (*standing, reason)) {
+            if report.failed || *standing == Standing::Stalled {
+                tracing::warn!(plugin, parent = job.title(), reason, "{message}");
+            } else {
+                tracing::info!(plugin, parent = job.title(), reason, "{message}");
+            }
+        }
+        self.report = Some(Box::new(report));
+    }
+}

@@ -1,0 +1,145 @@
+//! One version of a plugin, bound to the watches of its parents.
+
+use std::sync::Arc;
+
+use pintle_cluster::{Change, Tracker, Watch};
+use pintle_plan::identity::{is_built_in, split_api_version};
+use pintle_plan::manifest::{ParentKind, Role};
+use pintle_plan::request::Refusal;
+use pintle_plan::selector::Selector;
+use pintle_plan::world::Selection;
+use pintle_plan::{Key, Parent, Plugin, Resource, StatusShape};
+use pintle_sandbox::Program;
+
+use crate::crds;
+use crate::error::{Error, persist};
+use crate::served::Served;
+
+/// Compiled and configured, but not yet known to fit the cluster.
+#[derive(Clone)]
+pub struct Candidate {
+    pub program: Program,
+    pub plugin: Plugin,
+}
+
+impl Candidate {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.program.digest() == other.program.digest() && self.plugin.config == other.plugin.config
+    }
+}
+
+pub struct Version {
+    pub program: Program,
+    pub plugin: Arc<Plugin>,
+    kinds: Vec<WatchedKind>,
+}
+
+struct WatchedKind {
+    resource: Arc<Resource>,
+    status: StatusShape,
+    watch: Watch,
+}
+
+impl Version {
+    /// Returns once the parents' caches are in sync. A watch that is running already is shared, not
+    /// restarted. `tracker` wakes when the parents' CRDs change.
+    pub async fn bind(served: &Arc<Served>, candidate: &Candidate, tracker: &Tracker) -> Result<Self, Error> {
+        let namespace = &served.host.options.namespace;
+        let plugin = Arc::new(Plugin { namespace: namespace.clone(), ..candidate.plugin.clone() });
+        let mut kinds = Vec::new();
+        for kind in &plugin.manifest.parents {
+            let resource = persist(&format!("serve {}", kind.kind), || served_as(tracker, kind)).await?;
+            if namespace.is_some() && !resource.namespaced {
+                tracing::info!(
+                    plugin = plugin.id,
+                    kind = kind.kind,
+                    "not serving a cluster-scoped kind under --namespace"
+                );
+                continue;
+            }
+            if kind.role == Role::Owner && !resource.has_status {
+                tracing::warn!(plugin = plugin.id, kind = kind.kind, "no status subresource: reporting through events");
+            }
+            let what = format!("read the CRD of {}", kind.kind);
+            let status = persist(&what, || status_shape(served, tracker, &plugin, kind, &resource)).await?;
+            // It is not filtered by label, because a parent that stops matching must still be seen.
+            let selection =
+                Selection { resource: resource.clone(), namespace: namespace.clone(), labels: Selector::default() };
+            let watch = served.host.cluster.watch(selection, listener(served, &resource));
+            persist(&format!("list and watch {}", resource.plural), || watch.synced()).await?;
+            kinds.push(WatchedKind { resource, status, watch });
+        }
+        if kinds.is_empty() {
+            return Err(Error::Usage(format!(
+                "the parents of {} are cluster-scoped: run it without --namespace",
+                plugin.id
+            )));
+        }
+        Ok(Self { program: candidate.program.clone(), plugin, kinds })
+    }
+
+    /// Whether the other binding would give every pass the same inputs.
+    pub fn is_bound_like(&self, other: &Self) -> bool {
+        let shape = |kind: &WatchedKind| (kind.resource.clone(), kind.status.clone());
+        self.kinds.iter().map(shape).eq(other.kinds.iter().map(shape))
+    }
+
+    pub fn parent(&self, key: &Key) -> Option<Parent> {
+        let kind = self.kinds.iter().find(|kind| key.is(kind.resource.group(), &kind.resource.kind))?;
+        let object = kind.watch.get(&key.namespace, &key.name)?;
+        Some(Parent { resource: kind.resource.clone(), object, status: kind.status.clone() })
+    }
+
+    /// Every object of a parent kind, selected or not.
+    pub fn parent_keys(&self) -> impl Iterator<Item = Key> {
+        self.kinds.iter().flat_map(|kind| {
+            kind.watch.names().into_iter().map(|(namespace, name)| kind.resource.key(&namespace, &name))
+        })
+    }
+}
+
+async fn served_as(tracker: &Tracker, kind: &ParentKind) -> Result<Arc<Resource>, Refusal> {
+    let missing = || {
+        Refusal::new(
+            404,
+            "NotFound",
+            format!("the cluster has no {} in {}: install its CRD", kind.kind, kind.api_version),
+        )
+    };
+    tracker.resource(&kind.api_version, &kind.kind).await?.ok_or_else(missing)
+}
+
+async fn status_shape(
+    served: &Served,
+    tracker: &Tracker,
+    plugin: &Plugin,
+    kind: &ParentKind,
+    resource: &Resource,
+) -> Result<StatusShape, Refusal> {
+    let (group, version) = split_api_version(&resource.api_version);
+    if kind.role == Role::Decorator || is_built_in(group) {
+        return Ok(StatusShape::default());
+    }
+    let name = format!("{}.{group}", resource.plural);
+    let crd = match crds::read(&served.host.cluster, tracker, &name).await {
+        Ok(installed) => installed.map(|crd| crd.value().clone()),
+        // The plugin's own CRD is the best guess at one that the host may not read.
+        Err(refusal) if refusal.code == 403 => {
+            plugin.manifest.crds.iter().find(|crd| crd["metadata"]["name"] == name).cloned()
+        }
+        Err(refusal) => return Err(refusal),
+    };
+    Ok(crd.map(|crd| StatusShape::of(&crd, version)).unwrap_or_default())
+}
+
+fn listener(served: &Arc<Served>, resource: &Arc<Resource>) -> impl Fn(&Change<'_>) + Send + Sync + 'static {
+    let (served, resource) = (Arc::downgrade(served), resource.clone());
+    move |change| {
+        let (Some(served), Some(parent)) = (served.upgrade(), change.new.or(change.old)) else { return };
+        let key = resource.key(parent.namespace(), parent.name());
+        if change.new.is_some() && parent.has_finalizer("orphan") {
+            served.note_orphaning(&key, parent.uid());
+        }
+        served.notice(key);
+    }
+}
