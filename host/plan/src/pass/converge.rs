@@ -8,9 +8,10 @@ use super::verdict::{Conclusion, Verdict};
 use super::{Ending, Pass, Stop};
 use crate::answer::{self, Entries, Entry, Summary};
 use crate::call::{Call, CallError};
-use crate::contract::{Answer, Child, Desired, Hook, Millis, Observed, ObservedChild, Pruning, WriteMode};
+use crate::contract::{Answer, Child, ChildState, Desired, Hook, Millis, Observed, ObservedChild, Pruning, WriteMode};
 use crate::identity::Key;
 use crate::inventory::Owned;
+use crate::marks::sibling_hash;
 use crate::memory::content_fingerprint;
 use crate::object::{MAX_DEPTH, Object};
 use crate::reads::{MAX_READS, Reader, Reads, for_plugin};
@@ -70,7 +71,8 @@ impl<W: World> Pass<'_, W> {
                 doomed.extend(removals.iter().map(|(entry, _)| entry.key.clone()));
                 // One that is on its way out still needs what it came after.
                 let is_leaving = |entry: &&Entry| {
-                    entry.mode == WriteMode::Remove && self.live(&entry.key).is_some_and(Object::is_terminating)
+                    let is_terminating = self.live(&entry.key).is_some_and(Object::is_terminating);
+                    entry.mode == WriteMode::Remove && (is_terminating || self.refused_deletion(&entry.key).is_some())
                 };
                 doomed.extend(entries.list.iter().filter(is_leaving).map(|entry| entry.key.clone()));
                 if !self.delete_in_order(&doomed).await? {
@@ -203,11 +205,15 @@ impl<W: World> Pass<'_, W> {
         if is_held || entries.list.iter().zip(assessed).any(is_missing) {
             return Vec::new();
         }
-        self.unlisted(entries)
-            .into_iter()
-            .filter(|(_, child)| !child.mark.is_retained())
-            .map(|(key, _)| key.clone())
-            .collect()
+        let unlisted = self.unlisted(entries).into_iter().filter(|(_, child)| !child.mark.is_retained());
+        let prunable: Vec<Key> = unlisted.map(|(key, _)| key.clone()).collect();
+        // A removal that waits for its turn still goes before what it came after.
+        let waiting = entries.list.iter().zip(assessed).filter(|(entry, assessment)| {
+            entry.mode == WriteMode::Remove && !entry.best_effort && assessment.state == ChildState::Waiting
+        });
+        let needed: HashSet<&String> =
+            waiting.filter_map(|(entry, _)| self.children.get(&entry.key)).flat_map(|it| &it.mark.after).collect();
+        if prunable.iter().any(|key| needed.contains(&sibling_hash(key))) { Vec::new() } else { prunable }
     }
 
     fn wake(&mut self, wake_at: Option<Millis>, called_at: Millis) {
