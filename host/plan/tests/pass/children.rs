@@ -1,6 +1,8 @@
 //! What is written and pruned, and when.
 
-use pintle_plan::contract::{Child, ChildState, Desired, GeneratedKey, Pruning, WriteMode};
+use std::time::Duration;
+
+use pintle_plan::contract::{Answer, Child, ChildState, Desired, GeneratedKey, Pruning, WriteMode};
 use pintle_plan::offline::{Cascade, Fault};
 use pintle_plan::report::Standing;
 use pintle_plan::request::{Operation, Refusal};
@@ -39,7 +41,7 @@ fn a_long_chain_is_written_in_one_pass() {
     let mut rig = Rig::new();
     let link = |index: u8| config(&index.to_string(), "1");
     let chain = listing((1..30).map(|index| after(&link(index - 1), link(index))).chain([link(0)]));
-    rig.answer(Ok(pintle_plan::contract::Answer::Desired(chain)));
+    rig.answer(Ok(Answer::Desired(chain)));
     assert_eq!(rig.driver.pass(&parent_key()).report.unwrap().standing, Standing::Ready);
 }
 
@@ -68,14 +70,22 @@ fn a_refused_child_holds_back_pruning_unless_it_is_best_effort() {
 
 #[test]
 fn a_child_is_pruned_only_once_a_removed_one_that_came_after_it_is_gone() {
-    let mut rig = Rig::new();
-    rig.reconcile(listing([config("a", "1"), after(&config("a", "1"), config("b", "1"))]));
-    rig.set_metadata(&config_key("b"), json!({"finalizers": ["example.com/hold"]}));
-    rig.reconcile(listing([Child { write: WriteMode::Remove, ..config("b", "1") }]));
-    assert_eq!(rig.config_names(), ["a", "b"]);
-    rig.set_metadata(&config_key("b"), json!({"finalizers": null}));
-    rig.settle();
-    assert_eq!(rig.config_names(), [""; 0]);
+    let is_held: fn(&Rig) = |rig| rig.set_metadata(&job_key(), json!({"finalizers": ["example.com/hold"]}));
+    let is_refused: fn(&Rig) = |rig| rig.disturb("Job", Fault::Refuse(Refusal::new(503, "", "not now")));
+    let waits: fn(&Rig) = |rig| rig.cluster.delete(&config_key("gate"), Cascade::Background).unwrap();
+    for delay in [is_held, is_refused, waits] {
+        let (mut rig, old, gate) = (Rig::new(), config("old", "1"), config("gate", "1"));
+        rig.reconcile(listing([after(&old, job("a")), old, gate.clone()]));
+        delay(&rig);
+        let removal = after(&gate, Child { write: WriteMode::Remove, ..job("a") });
+        rig.reconcile(listing([removal.clone(), Child { write: WriteMode::Keep, ..gate.clone() }]));
+        assert!(rig.cluster.get(&job_key()).is_some() && rig.cluster.get(&config_key("old")).is_some());
+        rig.cluster.disturb(|_| None);
+        rig.cluster.advance(Duration::from_secs(1));
+        rig.set_metadata(&job_key(), json!({"finalizers": null}));
+        rig.reconcile(listing([removal, gate]));
+        assert_eq!(rig.config_names(), ["gate"]);
+    }
 }
 
 #[test]

@@ -56,12 +56,15 @@ fn with_children() -> Rig {
 }
 
 proptest! {
-    #![proptest_config(seeded(96))]
+    #![proptest_config(seeded(40))]
 
     #[test]
-    fn noise_for_a_child_is_refused_and_writes_no_child(object in prop_oneof![noise(), any_json().prop_map(|it| it.to_string())]) {
+    fn noise_for_a_child_is_refused_and_writes_no_child(
+        object in prop_oneof![noise(), any_json().prop_map(|json| json.to_string())],
+    ) {
         let mut rig = with_children();
-        let report = rig.reconcile(listing([child(Slot::Config.object("two", true)), Child { object, ..Child::default() }]));
+        let sound = child(Slot::Config.object("two", true));
+        let report = rig.reconcile(listing([sound, Child { object, ..Child::default() }]));
         prop_assert!(report.failed, "{report:?}");
         prop_assert_eq!(rig.child_writes(), [""; 0]);
     }
@@ -80,7 +83,8 @@ proptest! {
             ..listing(children)
         });
         let writes = rig.child_writes();
-        prop_assert!(!report.failed || report.reason == "StatusRefused" || writes.is_empty(), "{report:?} {writes:?}");
+        let is_refused = report.failed && report.reason != "StatusRefused";
+        prop_assert!(!is_refused || writes.is_empty(), "{report:?} {writes:?}");
         prop_assert!(!report.message.contains(char::is_control), "{report:?}");
     }
 }

@@ -8,5 +8,6 @@ mod pacing;
 mod properties;
 mod reporting;
 mod rig;
+mod rules;
 mod simulation;
 mod teardown;

@@ -163,6 +163,8 @@ pub enum Mishap {
     AnswerLost,
     KilledBefore,
     KilledAfter,
+    /// Just before it arrives, someone puts an object of their own under the name.
+    Overtaken,
 }
 
 #[derive(Clone, Debug)]
@@ -243,6 +245,7 @@ pub fn history() -> impl Strategy<Value = Vec<Step>> {
         1 => Just(Step::Pass),
         1 => Just(Step::Restart),
         2 => (0..4_usize, mishap()).prop_map(|(later, mishap)| Step::Disturb(later, mishap)),
+        1 => (0..3_usize).prop_map(|later| Step::Disturb(later, Mishap::Overtaken)),
         2 => slot().prop_map(Step::Squat),
         1 => (slot(), slot()).prop_map(|(from, to)| Step::Copy(from, to)),
         2 => slot().prop_map(Step::Drift),

@@ -1,12 +1,14 @@
 //! Plays a history, and notes how things stood at each of the host's writes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use pintle_plan::contract::Pruning;
-use pintle_plan::offline::{Cascade, Exchange, Fault};
+use pintle_plan::marks::Mark;
+use pintle_plan::offline::{Cascade, Cluster, Exchange, Fault};
 use pintle_plan::report::Report;
 use pintle_plan::request::Refusal;
 use pintle_plan::{Key, Object};
@@ -33,6 +35,8 @@ struct Wire {
     sent: usize,
     mishaps: BTreeMap<usize, Mishap>,
     killed: bool,
+    /// The UIDs that were deleted just ahead of a write.
+    overtaken: Vec<String>,
     snapshots: Vec<Vec<Object>>,
 }
 
@@ -40,12 +44,13 @@ pub struct Simulation {
     pub rig: Rig,
     pub plan: Plan,
     pub changes: Vec<Change>,
-    /// Every write, in words.
-    pub trace: Vec<String>,
+    /// Every step and write, in words.
+    trace: Vec<String>,
     pub ours: BTreeSet<String>,
     /// The UIDs that others have made, and have not deleted.
     pub foreign: BTreeSet<String>,
     pub report: Option<Report>,
+    restarts: usize,
     wire: Arc<Mutex<Wire>>,
 }
 
@@ -54,8 +59,13 @@ impl Simulation {
         let rig = if finalizes { Rig::finalizing() } else { Rig::new() };
         let wire = Arc::<Mutex<Wire>>::default();
         let (cluster, tapped) = (rig.cluster.clone(), wire.clone());
-        rig.cluster.disturb(move |_| tapped.lock().carry(cluster.objects()));
-        let (changes, trace, ours, foreign) = Default::default();
+        rig.cluster.disturb(move |write| {
+            let mut wire = tapped.lock();
+            let fault = wire.carry(&cluster, &write.key);
+            wire.snapshots.push(cluster.objects());
+            fault
+        });
+        let (changes, trace, ours, foreign, report, restarts) = Default::default();
         Self {
             rig,
             plan: Plan::Lists(Vec::new(), Pruning::Unlisted),
@@ -63,7 +73,8 @@ impl Simulation {
             trace,
             ours,
             foreign,
-            report: None,
+            report,
+            restarts,
             wire,
         }
     }
@@ -119,21 +130,28 @@ impl Simulation {
         }
     }
 
-    /// Runs passes an hour apart, with children becoming ready, until two in a row change nothing.
+    /// Runs a pass only when a host would: after a change, after a restart, or as the last one asked.
+    /// Children become ready meanwhile. It ends when two retries in a row have changed nothing.
     pub fn converge(&mut self) {
+        let watched = |rig: &Rig| -> Vec<Object> {
+            rig.cluster.objects().into_iter().filter(|it| it.kind() != "Event").collect()
+        };
         self.rig.driver.set_auto_ready(true);
-        let mut calm = 0;
+        let mut retries = 0;
         for _ in 0..40 {
-            let (before, mishaps) = (self.rig.cluster.objects(), self.wire.lock().mishaps.len());
-            self.rig.cluster.advance(Duration::from_secs(3600));
+            let (before, restarts, mishaps) = (watched(&self.rig), self.restarts, self.wire.lock().mishaps.len());
             self.pass();
-            let is_calm = before == self.rig.cluster.objects() && mishaps == self.wire.lock().mishaps.len();
-            calm = if is_calm { calm + 1 } else { 0 };
-            if calm == 2 {
+            if before != watched(&self.rig) || restarts != self.restarts {
+                retries = 0;
+                continue;
+            }
+            retries = if mishaps == self.wire.lock().mishaps.len() { retries + 1 } else { 0 };
+            if self.rig.driver.next_wake().is_none() || retries > 2 {
                 return self.rig.driver.set_auto_ready(false);
             }
+            self.rig.cluster.advance(Duration::from_secs(3600));
         }
-        panic!("it does not settle:\n{}", self.trace.join("\n"));
+        panic!("it does not settle:{self}");
     }
 
     /// Returns the writes of the pass.
@@ -142,7 +160,9 @@ impl Simulation {
         let (writes, mut wire) = (self.rig.cluster.take_writes(), self.wire.lock());
         if std::mem::take(&mut wire.killed) {
             self.rig.driver.restart();
+            self.restarts += 1;
         }
+        self.foreign.retain(|uid| !wire.overtaken.contains(uid));
         for (sent, objects) in writes.iter().zip(std::mem::take(&mut wire.snapshots)) {
             self.trace.push(sent.to_string());
             let key = &sent.write.key;
@@ -152,7 +172,7 @@ impl Simulation {
             let objects = objects.into_iter().map(|object| (object.key(), object)).collect();
             self.changes.push(Change { sent: sent.clone(), plan: self.plan.clone(), objects, ours: self.ours.clone() });
             let takes = sent.before.is_none() || self.plan.item(key).is_some_and(|item| item.adopt);
-            if let Some(object) = sent.after.as_ref().filter(|it| takes && pintle_plan::marks::Mark::on(it).is_some()) {
+            if let Some(object) = sent.after.as_ref().filter(|it| takes && Mark::on(it).is_some()) {
                 self.ours.insert(object.uid().to_owned());
                 self.foreign.remove(object.uid());
             }
@@ -168,8 +188,7 @@ impl Simulation {
             copy["metadata"]["labels"] = original.metadata()["labels"].clone();
             copy["metadata"]["annotations"] = original.metadata()["annotations"].clone();
             // A copy of a copy that lands on the first one's name is a restored child.
-            let is_restored = pintle_plan::marks::Mark::on(&original)
-                .is_some_and(|mark| mark.child == Object::new(copy.clone()).key());
+            let is_restored = Mark::on(&original).is_some_and(|mark| mark.child == Object::new(copy.clone()).key());
             if !is_restored {
                 self.insert_foreign(&copy);
             }
@@ -181,6 +200,12 @@ impl Simulation {
     }
 }
 
+impl fmt::Display for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.trace.iter().try_for_each(|line| write!(f, "\n{line}"))
+    }
+}
+
 /// The hook holds the cluster, and the cluster holds the hook.
 impl Drop for Simulation {
     fn drop(&mut self) {
@@ -189,8 +214,7 @@ impl Drop for Simulation {
 }
 
 impl Wire {
-    fn carry(&mut self, objects: Vec<Object>) -> Option<Fault> {
-        self.snapshots.push(objects);
+    fn carry(&mut self, cluster: &Cluster, key: &Key) -> Option<Fault> {
         if self.killed {
             return Some(Fault::Refuse(Refusal::lease_lost()));
         }
@@ -201,6 +225,16 @@ impl Wire {
             Mishap::Refused(code) => Fault::Refuse(Refusal::new(code, "", "try again later")),
             Mishap::KilledBefore => Fault::Refuse(Refusal::lease_lost()),
             Mishap::AnswerLost | Mishap::KilledAfter => Fault::LoseAnswer,
+            Mishap::Overtaken => {
+                let slot = Slot::ALL.into_iter().find(|slot| slot.key() == *key)?;
+                if let Some(old) = cluster.get(key) {
+                    self.overtaken.push(old.uid().to_owned());
+                    cluster.delete(key, Cascade::Background).unwrap();
+                }
+                // It is refused while a finalizer holds the old one.
+                drop(cluster.insert(&slot.object("foreign", false)));
+                return None;
+            }
         })
     }
 }
