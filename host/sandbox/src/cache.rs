@@ -3,12 +3,13 @@
 //! An entry is Wasmtime's machine code, followed by a checksum of the entry's name and that code.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::io::{self, BufRead as _, BufReader, Read as _, Write as _};
 use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use sha2::{Digest as _, Sha256};
 use wasmtime::component::Component;
@@ -19,6 +20,7 @@ use crate::limits::{KIB, MIB};
 
 const MAX_BYTES: u64 = 1024 * MIB as u64;
 const MAX_IDLE: Duration = Duration::from_hours(30 * 24);
+const MAX_WAIT: Duration = Duration::from_mins(1);
 const CHECKSUM_BYTES: usize = 32;
 
 /// `PINTLE_CACHE_DIR`, else `pintle` in the user's cache folder.
@@ -44,7 +46,9 @@ impl Cache {
             return compile();
         }
         let name = self.entry_name(digest);
-        if self.folder.join(&name).exists() {
+        let path = self.folder.join(&name);
+        let _claim = if path.exists() { None } else { Claim::wait_for(path.with_extension("lock")) };
+        if path.exists() {
             match self.load(&name) {
                 Ok(component) => return Ok(component),
                 Err(error) => tracing::warn!("compiling {digest} again: {}", one_line(&error)),
@@ -104,6 +108,33 @@ impl Cache {
     }
 }
 
+/// Lets processes that start together compile a component once. Nothing else depends on it.
+struct Claim {
+    path: PathBuf,
+    _locked: File,
+}
+
+impl Claim {
+    /// Gives up after a while, since the holder may be suspended.
+    fn wait_for(path: PathBuf) -> Option<Self> {
+        let (file, start) = (File::create(&path).ok()?, Instant::now());
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Some(Self { path, _locked: file }),
+                Err(TryLockError::WouldBlock) if start.elapsed() < MAX_WAIT => thread::sleep(Duration::from_millis(20)),
+                Err(_) => return None,
+            }
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        // An earlier holder may have removed it.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
 fn is_private(metadata: &fs::Metadata) -> bool {
     metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
@@ -142,7 +173,24 @@ fn evict(folder: &Path, max_bytes: u64) {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
     use super::*;
+
+    #[test]
+    fn caches_that_share_a_folder_compile_once_between_them() {
+        let (folder, engine, compilations) = (tempfile::tempdir().unwrap(), Engine::default(), AtomicUsize::new(0));
+        let compile = || {
+            compilations.fetch_add(1, Ordering::Relaxed);
+            Component::from_binary(&engine, &wat::parse_str("(component (core module (func)))").unwrap())
+        };
+        thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| Cache::new(folder.path(), &engine).get_or_compile("sha256:00", compile).unwrap());
+            }
+        });
+        assert_eq!(compilations.into_inner(), 1);
+    }
 
     #[test]
     fn eviction_takes_idle_entries_and_then_the_least_recently_used() {

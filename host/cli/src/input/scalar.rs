@@ -22,6 +22,10 @@ fn number(text: &str) -> Option<Number> {
     if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
         return None;
     }
+    // After a leading point, an underscore must stand between digits.
+    if text.strip_prefix('.').is_some_and(|fraction| fraction.split('_').any(str::is_empty)) {
+        return None;
+    }
     let text = text.replace('_', "").to_ascii_lowercase();
     integer(&text).or_else(|| float(text.parse().ok()?))
 }

@@ -33,6 +33,7 @@ fn scalars_mean_what_they_mean_to_kubectl() {
             "2030-01-02, 1:30, 1.2.3, _1, 0x, +inf, 0+1",
             json!(["2030-01-02", "1:30", "1.2.3", "_1", "0x", "+inf", "0+1"]),
         ),
+        (".1_5, ._1, .1_", json!([0.15, "._1", ".1_"])),
         ("!!binary aGk=, {80: a, on: b}", json!(["hi", {"80": "a", "true": "b"}])),
     ] {
         assert_eq!(values(format!("a: [{scalars}]")), Ok(vec![json!({"a": expected})]));
