@@ -4,6 +4,7 @@ mod dev;
 mod fixtures;
 mod harness;
 mod lease;
+mod offline_commands;
 mod reload;
 mod site;
 mod startup;
