@@ -59,3 +59,13 @@ fn dispatch(command: Command) -> Result<()> {
 fn main() -> ExitCode {
     terminal::exit_code(dispatch(Cli::parse().command))
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_arguments_of_every_command_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

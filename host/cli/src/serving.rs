@@ -18,6 +18,7 @@ const TUNING: &str = "Limits and timers";
 const MOST_CALLS_AT_ONCE: usize = 64;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// A plugin's configuration, in YAML or JSON; reloaded when it changes
     #[arg(long = "config", value_name = "NAME=FILE", value_parser = named_file)]
