@@ -108,8 +108,8 @@ impl Managers {
 pub fn forget_removed(old: &Value, new: &mut Value) {
     let mut managers = Managers::decode(&old["metadata"]["managedFields"]);
     let [before, after] = [old, new].map(|object| {
-        let metadata = &object["metadata"];
-        json!({"metadata": {"finalizers": items(&metadata["finalizers"]), "ownerReferences": items(&metadata["ownerReferences"])}})
+        let lists = ["finalizers", "ownerReferences"].map(|list| (list, items(&object["metadata"][list])));
+        json!({"metadata": Value::from_iter(lists)})
     });
     managers.take_changed(Layout { built_in: false }, &before, &after);
     new["metadata"]["managedFields"] = managers.encode();

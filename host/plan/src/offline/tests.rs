@@ -78,8 +78,8 @@ fn the_preconditions_of_an_apply_hold_for_the_same_a_missing_and_a_new_object() 
             if steps > 1 {
                 cluster.apply(&config("a", json!({}))).unwrap();
             }
-            let metadata =
-                json!({"uid": with_uid.then(|| first.uid()), "resourceVersion": with_version.then(|| first.resource_version())});
+            let (uid, version) = (with_uid.then(|| first.uid()), with_version.then(|| first.resource_version()));
+            let metadata = json!({"uid": uid, "resourceVersion": version});
             code(apply(&cluster, "us", config("a", json!({"metadata": metadata}))))
         });
         assert_eq!(answers, expected, "uid: {with_uid}, version: {with_version}");

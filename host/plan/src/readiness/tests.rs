@@ -313,8 +313,8 @@ fn a_quoted_message_is_short_and_safe_to_print() {
 }
 
 fn odd_shape() -> impl Strategy<Value = Value> {
-    const FIELDS: &str = "replicas updatedReplicas observedGeneration conditions type status phase loadBalancer ingress \
-                          updateStrategy rollingUpdate partition containerStatuses state";
+    const FIELDS: &str = "replicas updatedReplicas observedGeneration conditions type status phase loadBalancer \
+                          ingress updateStrategy rollingUpdate partition containerStatuses state";
     let leaves = [Value::Null, json!(-1), json!(2), json!(u64::MAX), json!(0.5), json!("True"), json!("Ready")];
     prop::sample::select(leaves.to_vec()).prop_recursive(3, 24, 6, |inner| {
         let field = prop::sample::select(FIELDS.split(' ').collect::<Vec<_>>());
@@ -330,7 +330,8 @@ proptest! {
 
     #[test]
     fn any_shape_is_judged_and_only_a_ready_one_has_no_message(spec in odd_shape(), status in odd_shape()) {
-        for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB, POD, SERVICE, INGRESS, CLAIM, CRD, CUSTOM] {
+        let workloads = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB, POD];
+        for kind in workloads.into_iter().chain([SERVICE, INGRESS, CLAIM, CRD, CUSTOM]) {
             let judged = judged(kind, spec.clone(), status.clone());
             prop_assert!(judged == "ready" || judged.starts_with("progressing: ") || judged.starts_with("failed: "));
         }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::model::{Slot, slot};
 use crate::rig::{Rig, child, condition, event, listing, seeded};
 
-const FIELDS: &str = "apiVersion kind metadata name namespace labels annotations finalizers ownerReferences uid controller \
-                      spec status data stringData template containers conditions";
+const FIELDS: &str = "apiVersion kind metadata name namespace labels annotations finalizers ownerReferences uid \
+                      controller spec status data stringData template containers conditions";
 
 fn field() -> impl Strategy<Value = &'static str> {
     select(FIELDS.split(' ').collect::<Vec<_>>())
