@@ -132,6 +132,10 @@ impl Desired {
         self.status = Some(json.into());
     }
 
+    pub(crate) fn listed(&self) -> &[Child] {
+        &self.children
+    }
+
     fn push(&mut self, child: Child) -> Child {
         self.children.push(child.clone());
         child

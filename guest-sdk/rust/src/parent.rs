@@ -5,7 +5,9 @@ use std::ops::Deref;
 use serde_json::Value;
 
 use crate::reference::Identity;
-use crate::{ChildState, Kind, NoConfig, Object, ObjectRef, ObservedChild, Result, Timestamp, cluster};
+use crate::{
+    Child, ChildState, Desired, Kind, NoConfig, Object, ObjectRef, ObservedChild, Readiness, Result, Timestamp, cluster,
+};
 
 /// What a hook is given. It dereferences to the stored [`Object`], and so to `K`.
 ///
@@ -65,6 +67,28 @@ impl<K, C> Parent<K, C> {
         Ok(self.state(&target).is_written() && self.live_object(target)?.is_some_and(|live| live.is_rolled_out()))
     }
 
+    /// Counts a Deployment or a StatefulSet as ready only once it is [rolled out](Object::is_rolled_out).
+    /// The host's own rules do not wait for it to scale down.
+    pub fn await_rollout(&self, workload: &Child) -> Result<()> {
+        let has_surplus =
+            |live: Object| live["status"]["updatedReplicas"].as_i64() > live["spec"]["replicas"].as_i64().or(Some(1));
+        if self.live_object(workload)?.is_some_and(has_surplus) {
+            workload.readiness(Readiness::Progressing);
+        }
+        Ok(())
+    }
+
+    /// The first child that could not be written or deleted, and why: `Service/web: …`.
+    pub fn refusal(&self) -> Option<String> {
+        self.children().iter().find(|child| child.state.is_refused()).map(describe)
+    }
+
+    /// The first child in `out` that is not ready, and why: `Deployment/web: 0 of 1 replicas are available`.
+    pub fn unready(&self, out: &Desired) -> Option<String> {
+        let unready = out.listed().iter().find(|child| !self.is_ready(*child))?;
+        Some(self.child(unready).map_or_else(|| unready.target().to_string(), describe))
+    }
+
     /// The live body of a child in the parent's namespace, if it exists and is this parent's. It
     /// needs no `reads` access.
     pub fn live<T: Kind>(&self, name: &str) -> Result<Option<Object<T>>> {
@@ -95,6 +119,11 @@ impl<K, C> From<&Parent<K, C>> for ObjectRef {
     fn from(parent: &Parent<K, C>) -> Self {
         (&parent.object).into()
     }
+}
+
+fn describe(child: &ObservedChild) -> String {
+    let why = if child.message.is_empty() { child.state.as_str() } else { &child.message };
+    format!("{}: {why}", child.target)
 }
 
 /// The observed children, sorted by identity.

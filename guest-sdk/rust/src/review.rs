@@ -35,6 +35,13 @@ impl<K: View, C: DeserializeOwned> Review<K, C> {
         self.object.as_ref()
     }
 
+    /// Like [`object`](Self::object), but none for an update that leaves `spec` as it is. A policy
+    /// that judges this lets an invalid object still get a status, and lose its finalizers.
+    pub fn changed_spec(&self) -> Option<&Object<K>> {
+        let old = parse_or_null(self.request.old_object.as_deref()).unwrap_or_default();
+        self.object().filter(|object| old.is_null() || old["spec"] != object["spec"])
+    }
+
     /// The object as it is stored. It is decoded only on request, so that a broken one can be fixed.
     pub fn old_object(&self) -> Result<Option<Object<K>>> {
         view(self.request.old_object.as_deref())

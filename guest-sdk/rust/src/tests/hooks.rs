@@ -72,7 +72,7 @@ fn check(review: &Review<Shop>, verdict: &mut Verdict) -> Result<()> {
     if review.old_object()?.is_some_and(|old| old.closed) {
         verdict.warn("it is closed");
     }
-    review.object().map_or(Ok(()), |shop| validate(shop))
+    review.changed_spec().map_or(Ok(()), |shop| validate(shop))
 }
 
 plugin!(shop, check);
@@ -189,4 +189,12 @@ fn a_policy_refuses_what_is_invalid_or_does_not_decode() {
     assert!(allowed.violations().is_empty() && allowed.warnings() == ["it is closed"]);
     let other_kind = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"closed": 1}});
     assert!(cluster.review(other_kind).unwrap().violations().is_empty());
+}
+
+#[test]
+fn a_policy_can_pass_an_update_that_keeps_an_invalid_spec() {
+    let invalid = json!({"aisles": ["a", "a"]});
+    let (cluster, _) = settled(invalid.clone());
+    assert!(cluster.review(manifest(invalid)).unwrap().violations().is_empty());
+    assert_eq!(cluster.review(manifest(json!({"aisles": ["b", "b"]}))).unwrap().violations().len(), 1);
 }
