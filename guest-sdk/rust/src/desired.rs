@@ -179,7 +179,7 @@ impl Desired {
 }
 
 /// Merges objects field by field. Any other value replaces what was there.
-pub(crate) fn overlay(base: &mut Value, over: Value) {
+pub fn overlay(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

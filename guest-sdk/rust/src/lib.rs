@@ -43,6 +43,7 @@ mod hash;
 mod host;
 mod kind;
 pub mod log;
+pub mod names;
 mod object;
 mod parent;
 mod plugin;
@@ -65,7 +66,7 @@ pub use serde_json::{self, Map, Value, json};
 
 pub use crate::child::Child;
 pub use crate::condition::{Condition, Event};
-pub use crate::desired::Desired;
+pub use crate::desired::{Desired, overlay};
 pub use crate::error::{Error, ErrorKind, Result, check_unique, decode};
 pub use crate::hash::hash;
 pub use crate::kind::{Kind, Untyped, View};

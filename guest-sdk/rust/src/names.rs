@@ -1,0 +1,85 @@
+//! The API server's rules for names, to refuse a spec before anything is changed for it.
+//!
+//! Each check fails as [`Error::invalid`], with the field's name and the rule.
+
+use std::fmt::Display;
+
+use crate::{Error, Result};
+
+/// The name of a Namespace, a Service or a container. `max_len` is 63, less what is appended to it.
+pub fn check_dns_label(field: impl Display, name: &str, max_len: usize) -> Result<()> {
+    let holds = name.len() <= max_len && is_dns_word(name);
+    require(holds, field, name, format_args!("at most {max_len} lower-case letters, digits and inner dashes"))
+}
+
+/// The name of most objects: DNS labels joined by dots.
+pub fn check_dns_name(field: impl Display, name: &str) -> Result<()> {
+    require(is_dns_name(name), field, name, "at most 253 lower-case letters, digits, and inner dashes and dots")
+}
+
+/// A key in the data of a ConfigMap or a Secret.
+pub fn check_data_key(field: impl Display, key: &str) -> Result<()> {
+    let holds = (1..=253).contains(&key.len()) && key.chars().all(is_key_char) && key != "." && !key.starts_with("..");
+    require(holds, field, key, "a file name of at most 253 letters, digits, `-`, `_` and `.`")
+}
+
+/// The key of a label or an annotation.
+pub fn check_qualified_name(field: impl Display, key: &str) -> Result<()> {
+    let (has_good_prefix, name) = key.split_once('/').map_or((true, key), |(prefix, name)| (is_dns_name(prefix), name));
+    let holds = has_good_prefix && name.len() <= 63 && is_word(name, is_key_char);
+    require(holds, field, key, "like `name` or `example.com/name`, with a name of at most 63 characters")
+}
+
+fn require(holds: bool, field: impl Display, name: &str, rule: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::invalid(field, format_args!("`{name:.80}` must be {rule}"))) }
+}
+
+fn is_key_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+fn is_word(text: &str, is_allowed: impl Fn(char) -> bool) -> bool {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_edge) && text.ends_with(is_edge) && text.chars().all(is_allowed)
+}
+
+fn is_dns_word(text: &str) -> bool {
+    is_word(text, |c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+}
+
+fn is_dns_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_check_takes_what_the_api_server_takes() {
+        let (longest, too_long) = ("a".repeat(63), "a".repeat(254));
+        for (name, verdicts) in [
+            ("web-1", [true, true, true, true]),
+            (&longest, [true, true, true, true]),
+            (&too_long[..64], [false, true, true, false]),
+            (&too_long, [false; 4]),
+            ("a.b", [false, true, true, true]),
+            ("A_b", [false, false, true, true]),
+            (".env", [false, false, true, false]),
+            ("web-", [false, false, true, false]),
+            ("example.com/Name", [false, false, false, true]),
+            ("a/b/c", [false; 4]),
+            ("..data", [false; 4]),
+            ("é", [false; 4]),
+            ("", [false; 4]),
+        ] {
+            let checks = [
+                check_dns_label("f", name, 63),
+                check_dns_name("f", name),
+                check_data_key("f", name),
+                check_qualified_name("f", name),
+            ];
+            assert_eq!(checks.map(|check| check.is_ok()), verdicts, "{name}");
+        }
+    }
+}
