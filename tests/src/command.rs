@@ -25,9 +25,16 @@ pub struct Run {
     input: Vec<u8>,
 }
 
-/// The real binary, with no cluster.
+/// The real binary, with no cluster. `PINTLE_TEST_BINARY` names another build of it.
 pub fn pintle(arguments: &[&str]) -> Run {
-    Run::new(&built("debug/pintle"), arguments).env("PINTLE_CACHE_DIR", target("test-cache"))
+    pintle_under(&[], arguments)
+}
+
+/// Likewise, started by a command such as `nice`.
+pub fn pintle_under(wrapper: &[&str], arguments: &[&str]) -> Run {
+    let binary = std::env::var("PINTLE_TEST_BINARY").unwrap_or_else(|_| built("debug/pintle").display().to_string());
+    let line = [wrapper, &[&binary], arguments].concat();
+    Run::new(Path::new(line[0]), &line[1..]).env("PINTLE_CACHE_DIR", target("test-cache"))
 }
 
 /// The real kubectl, with no cluster.

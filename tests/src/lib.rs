@@ -29,7 +29,7 @@ mod wait;
 pub use api::Refusal;
 pub use audit::{Audit, Request};
 pub use cluster::{Cluster, User};
-pub use command::{Output, Run, kubectl, pintle};
+pub use command::{Output, Run, kubectl, pintle, pintle_under};
 pub use files::{plugin, plugin_path, rebuilt, repository};
 pub use host::{Host, HostBuilder};
 pub use object::{Cascade, Object};
