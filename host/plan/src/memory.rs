@@ -100,6 +100,8 @@ pub(crate) struct Trouble {
     /// Somebody else's object had the name, so look before creating.
     pub is_foreign: bool,
     pub refused: Option<Refused>,
+    /// What was refused only set the marks.
+    pub tried_remark: bool,
     /// A write that went through, and left a live object that seems to need it again. Admission
     /// can do that, and writing once more would not help.
     pub accepted: Option<u64>,

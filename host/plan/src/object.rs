@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::contract::ObjectRef;
 use crate::identity::{Key, split_api_version};
 
-/// The deepest nesting that the host decodes. The API server accepts far more.
-pub const MAX_DEPTH: usize = 100;
+/// The deepest nesting that `serde_json` decodes. The API server accepts far more.
+pub const MAX_DEPTH: usize = 127;
 
 /// Cheap to clone. It always has `apiVersion` and `kind`.
 #[derive(Clone, PartialEq)]

@@ -13,7 +13,6 @@ use crate::identity::{Key, Resource};
 use crate::marks::OWNER_LABEL;
 use crate::object::Object;
 use crate::request::{Refusal, Write};
-use crate::selector::Selector;
 use crate::world::{Selection, View, World};
 
 pub struct OfflineWorld<'a, F> {
@@ -42,10 +41,10 @@ impl Reader {
     pub fn labelled(&self, plugin: &str, owner: &str) -> Vec<(Arc<Resource>, Object)> {
         let mut found = Vec::new();
         for resource in self.0.with_ledger(plugin, |kinds| kinds.clone()) {
-            let marked =
-                self.list(&Selection { resource: resource.clone(), namespace: None, labels: Selector::default() });
-            let owned = marked.into_iter().filter(|object| object.label(OWNER_LABEL) == Some(owner));
-            found.extend(owned.map(|object| (resource.clone(), object)));
+            let server = self.0.server();
+            let all = server.of_kind(resource.group(), &resource.kind).map(|(_, object)| object);
+            let owned = all.filter(|object| object.label(OWNER_LABEL) == Some(owner));
+            found.extend(owned.map(|object| (resource.clone(), in_version(object, &resource))));
         }
         found
     }

@@ -92,14 +92,17 @@ impl<W: World> Pass<'_, W> {
                 Assessment::new(ChildState::Waiting, format!("waits for {names}"))
             }
             Need::Write(Action::Remove, _) => return self.deletion(&entry.key, step(Action::Remove, None)),
-            Need::Write(action, repairs) => return self.schedule(entry, step(action, repairs)),
+            Need::Write(action, repairs) => self.schedule(entry, step(action, repairs)),
             Need::Nothing(state, message) => {
                 let fight = self.fight(&entry.key, false).filter(|_| state.is_written());
                 fight.unwrap_or_else(|| Assessment::new(state, message))
             }
         };
-        if let Some(action) = self.remark(entry, entries) {
-            match self.refusal(&entry.key, self.attempt(entry)) {
+        if assessment.step.is_none()
+            && let Some(action) = self.remark(entry, entries)
+        {
+            let was_remark = self.memory.troubles.get(&entry.key).is_some_and(|trouble| trouble.tried_remark);
+            match self.refusal(&entry.key, self.attempt(entry)).filter(|_| was_remark) {
                 Some(refused) => return refused,
                 None => assessment.step = Some(step(action, None)),
             }
@@ -227,9 +230,13 @@ impl<W: World> Pass<'_, W> {
     fn remark(&self, entry: &Entry, entries: &Entries) -> Option<Action> {
         let child = self.children.get(&entry.key).filter(|_| entry.mode != WriteMode::Remove)?;
         let mut mark = child.mark.clone();
-        if entry.mode == WriteMode::Ensure {
+        if entry.creates() {
+            // A child that is to be retained must be safe at once, even if its apply has to wait.
             let wanted = self.mark_for(entry, entries);
-            (mark.after, mark.removal, mark.orphan) = (wanted.after, wanted.removal, wanted.orphan);
+            (mark.removal, mark.orphan) = (wanted.removal, wanted.orphan);
+            if entry.mode == WriteMode::Ensure {
+                mark.after = wanted.after;
+            }
         }
         let accepted = self.memory.troubles.get(&entry.key).and_then(|trouble| trouble.accepted);
         let is_due = self.needs_remark(child, &mark) && accepted.is_none_or(|accepted| accepted != self.attempt(entry));

@@ -94,7 +94,7 @@ impl<W: World> Pass<'_, W> {
         Ok(())
     }
 
-    async fn write_status(&mut self, status: Map<String, Value>) -> Result<(), Stop> {
+    pub(super) async fn write_status(&mut self, status: Map<String, Value>) -> Result<(), Stop> {
         let parent = &self.parent.object;
         let mut body =
             json!({"apiVersion": parent.api_version(), "kind": parent.kind(), "metadata": {"name": parent.name()}});

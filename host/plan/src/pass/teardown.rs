@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Map;
+
 use super::verdict::{Conclusion, Verdict, list};
 use super::{Ending, Pass, Stop};
 use crate::contract::{Departure, Hook, Millis};
@@ -25,7 +27,10 @@ impl<W: World> Pass<'_, W> {
             return Ok(None);
         }
         let held = match self.dismantle(departure).await {
-            Ok(None) => return self.set_finalizer(false).await.map(|()| None),
+            Ok(None) => {
+                self.withdraw_status().await?;
+                return self.set_finalizer(false).await.map(|()| None);
+            }
             Ok(Some(conclusion)) => conclusion,
             Err(Stop::Failed(mut verdict)) => {
                 verdict.message += &format!(" (the deletion waits; the annotation {SKIP_FINALIZE}=true lets it go on)");
@@ -65,6 +70,16 @@ impl<W: World> Pass<'_, W> {
         if self.delete_in_order(&doomed).await? || !doomed.is_empty() {
             // For the sake of any deletion that was refused, and is due again.
             self.conclusion(Verdict::new(Standing::Reconciling, "Deleting", ""));
+        }
+        self.withdraw_status().await
+    }
+
+    /// A parent that is no longer served must not go on saying that it is ready.
+    async fn withdraw_status(&mut self) -> Result<(), Stop> {
+        if self.departure == Some(Departure::Deselected)
+            && self.applied_status().is_some_and(|status| !status.is_empty())
+        {
+            self.write_status(Map::new()).await?;
         }
         Ok(())
     }

@@ -38,6 +38,7 @@ impl<W: World> Pass<'_, W> {
         let mut interrupted = Ok(());
         for ((entry, step), result) in wave.iter().zip(results) {
             let (key, attempt) = (&entry.key, self.attempt(entry));
+            self.memory.trouble(key).tried_remark = result.is_err() && matches!(step.action, Action::Remark(..));
             match self.take_in(&step.resource, key, attempt, result) {
                 Ok(true) => self.remember_write(entry, entries, step),
                 Ok(false) => {}

@@ -162,5 +162,16 @@ fn a_parent_that_is_no_longer_selected_loses_its_children_and_the_finalizer() {
         rig.set_metadata(&parent_key(), json!({"labels": {"closed": "yes"}}));
         assert_eq!(rig.driver.settle().unwrap(), []);
         assert_eq!((rig.config_names().len(), rig.parent().finalizers().count()), (0, 0));
+        assert!(rig.condition("Ready").is_null());
     }
+}
+
+#[test]
+fn a_child_is_retained_at_once_although_its_apply_has_to_wait() {
+    let mut rig = Rig::new();
+    rig.reconcile(listing([config("a", "1")]));
+    let retained = Child { removal: Removal::Retain, ..after(&job("slow"), config("a", "2")) };
+    rig.reconcile(listing([job("slow"), retained]));
+    rig.cluster.delete(&parent_key(), Cascade::Background).unwrap();
+    assert_eq!(rig.cluster.get(&config_key("a")).unwrap().value()["data"]["value"], "1");
 }
