@@ -10,7 +10,9 @@ const MOUNT_PATH: &str = "/spec/template/spec/containers/0/volumeMounts/0/mountP
 /// The site plugin with another mount path, of the same length, among its constants.
 fn next_version() -> Vec<u8> {
     let (mut component, old, new) = (plugin("site"), b"/usr/share/nginx/html", b"/usr/share/nginx/next");
-    while let Some(start) = component.windows(old.len()).position(|window| window == old) {
+    // The CRD's description quotes the path too, and a changed CRD would end every test's watches.
+    let is_constant = |window: &[u8]| window.starts_with(old) && !window.ends_with(b"`");
+    while let Some(start) = component.windows(old.len() + 1).position(is_constant) {
         component[start..start + old.len()].copy_from_slice(new);
     }
     component

@@ -17,6 +17,8 @@ pub enum Error {
     Connect(#[from] pintle_cluster::ConnectError),
     #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
     Listen { address: std::net::SocketAddr, cause: std::io::Error },
+    #[error(transparent)]
+    Lease(Refusal),
     #[error("the host lacks the RBAC to {what}: {cause}; grant that to its user with a Role or ClusterRole")]
     Forbidden { what: String, cause: String },
     #[error("cannot {what}: {cause}")]

@@ -28,7 +28,7 @@ pub async fn serve(served: Arc<Served>, candidates: watch::Receiver<Candidate>) 
     make_home(&served.host).await;
     loop {
         let term = async {
-            persist("hold the plugin's Lease", || served.lease.acquire()).await?;
+            served.lease.acquire().await.map_err(Error::Lease)?;
             tokio::select! {
                 () = served.lease.lost() => Ok(()),
                 failed = lifecycle.lead() => failed.map(drop),

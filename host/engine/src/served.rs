@@ -123,7 +123,9 @@ impl Served {
     /// Gives up the Lease, and stops the watches.
     pub async fn retire(&self) {
         self.suspend();
-        self.lease.release().await;
+        if self.permit.is_valid() {
+            self.lease.release().await;
+        }
         self.version.write().take();
         self.children.stop();
         self.records.lock().clear();
