@@ -10,6 +10,8 @@ use syn::{Attribute, Expr, Field, Ident, Lit, LitStr, Token, Type, parenthesized
 struct Options {
     default: Option<TokenStream>,
     required: bool,
+    /// Schemars takes both bounds in one option.
+    length: Vec<TokenStream>,
     schemars: Vec<TokenStream>,
 }
 
@@ -33,8 +35,8 @@ impl Options {
             "min" => keyword("minimum")?,
             "max" => keyword("maximum")?,
             "pattern" => keyword("pattern")?,
-            "min_len" => value().map(|min| quote!(length(min = #min)))?,
-            "max_len" => value().map(|max| quote!(length(max = #max)))?,
+            "min_len" => return value().map(|min| self.length.push(quote!(min = #min))),
+            "max_len" => return value().map(|max| self.length.push(quote!(max = #max))),
             "rule" => rule(meta)?,
             "immutable" => quote!(transform = ::pintle_sdk::__private::rule("self == oldSelf", "cannot be changed")),
             "key" => {
@@ -63,6 +65,9 @@ pub fn rewrite(field: &mut Field, owner: &Ident, default_fn: &Ident) -> syn::Res
     let mut options = Options::default();
     for attribute in field.attrs.extract_if(.., |attribute| attribute.path().is_ident("field")) {
         attribute.parse_nested_meta(|meta| options.parse(&meta, &field.ty))?;
+    }
+    if let bounds @ [_, ..] = &options.length[..] {
+        options.schemars.push(quote!(length(#(#bounds),*)));
     }
     let says = |word| serde_says(&field.attrs, word);
     let mut serde = Vec::new();

@@ -23,7 +23,7 @@ use crate::{Kind, decode};
     rule("self.tableCount < 50", "too many tables")
 )]
 struct Bakery {
-    #[field(immutable, min_len = 1, pattern = "^[a-z]+$")]
+    #[field(immutable, min_len = 1, max_len = 9, pattern = "^[a-z]+$")]
     owner: String,
     #[field(default = 4, min = 0, max = 99)]
     table_count: u32,
@@ -174,7 +174,7 @@ fn field_options_reach_the_schema() {
         ("spec.tableCount", json!({"type": "integer", "format": "int64", "default": 4, "minimum": 0, "maximum": 99})),
         (
             "spec.owner",
-            json!({"type": "string", "minLength": 1, "pattern": "^[a-z]+$",
+            json!({"type": "string", "minLength": 1, "maxLength": 9, "pattern": "^[a-z]+$",
                    "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "cannot be changed"}]}),
         ),
         ("spec.oven", json!({"type": "string", "enum": ["Gas", "Wood"], "default": "Gas"})),
