@@ -31,3 +31,7 @@ pub async fn publish(cluster: &Cluster, site: &Object, content: &str) {
     cluster.object("ConfigMap", site.name()).has(PAGE, content).await;
     site.ready().await;
 }
+
+pub fn echo(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "test.pintle.dev/v1", "kind": "Echo", "metadata": {"name": name}, "spec": spec})
+}

@@ -168,6 +168,18 @@ impl Object {
         self.send("DELETE", &format!("?propagationPolicy={cascade:?}"), JSON, Value::Null).await;
     }
 
+    /// Removes the object at once if it exists, whatever its finalizers.
+    pub async fn purge(&self) {
+        let unheld = json!({"metadata": {"finalizers": null}});
+        let at_once = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
+        for (method, media, body) in [("PATCH", MERGE_PATCH, unheld), ("DELETE", JSON, at_once)] {
+            match self.try_send(method, "", media, &body).await {
+                Ok(_) | Err(Refusal { code: 404, .. }) => {}
+                Err(refusal) => panic!("{method} {self}: {refusal:?}"),
+            }
+        }
+    }
+
     /// Adds a finalizer, so that the object outlasts its deletion until it is released.
     pub async fn hold(&self) {
         self.set_finalizers(&[HOLD]).await;
