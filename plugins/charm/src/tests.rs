@@ -1,0 +1,261 @@
+//! The plugin at work on a cluster in memory.
+
+use pintle_sdk::testing::Cluster;
+
+use super::*;
+
+const PASSWORD: &str = "opensesame";
+
+/// A pod spec whose one container has these fields besides an image and a port.
+fn container(fields: Value) -> String {
+    let mut container = json!({"name": "web", "image": "web:1", "ports": [{"containerPort": 80}]});
+    pintle_sdk::overlay(&mut container, fields);
+    json!({"containers": [container]}).to_string()
+}
+
+fn manifest(fields: Value) -> Value {
+    let mut spec = json!({"podSpec": container(json!({}))});
+    pintle_sdk::overlay(&mut spec, fields);
+    json!({"apiVersion": "apps.pintle.dev/v1alpha1", "kind": "CharmApplication", "metadata": {"name": "shop"}, "spec": spec})
+}
+
+fn settled(spec: Value) -> (Cluster, ObjectRef) {
+    let mut cluster = Cluster::new(plugin());
+    cluster.set_auto_ready(true);
+    let app = cluster.apply(manifest(spec));
+    cluster.settle();
+    (cluster, app)
+}
+
+/// Edits the spec, and returns the writes to children that follow.
+fn edit(cluster: &mut Cluster, app: &ObjectRef, spec: Value) -> Vec<String> {
+    cluster.take_writes();
+    cluster.edit(app, json!({"spec": spec}));
+    cluster.settle();
+    let is_to_child = |write: &String| !write.contains("CharmApplication/") && !write.contains("Event/");
+    cluster.take_writes().into_iter().filter(is_to_child).collect()
+}
+
+fn workload(cluster: &Cluster, kind: &str) -> Value {
+    cluster.object(ObjectRef::new("apps/v1", kind, "shop"))["spec"].clone()
+}
+
+fn service() -> ObjectRef {
+    ObjectRef::new("v1", "Service", "shop")
+}
+
+fn status(cluster: &Cluster, app: &ObjectRef) -> Value {
+    cluster.object(app)["status"].clone()
+}
+
+#[test]
+fn each_example_becomes_active_and_then_costs_no_write() {
+    let (mut cluster, _) = settled(json!({}));
+    for example in [include_str!("../examples/stateless.yaml"), include_str!("../examples/stateful.yaml")] {
+        let app = cluster.apply_yaml(example).remove(0);
+        cluster.settle();
+        assert_eq!(status(&cluster, &app)["phase"], "Active");
+    }
+    cluster.take_writes();
+    cluster.restart();
+    cluster.settle();
+    assert_eq!(cluster.take_writes(), [""; 0]);
+}
+
+#[test]
+fn losing_the_pod_spec_changes_no_child_and_is_told_once() {
+    let (mut cluster, app) = settled(json!({}));
+    for scale in [5, 6] {
+        assert_eq!(edit(&mut cluster, &app, json!({"podSpec": null, "scale": scale})), [""; 0]);
+    }
+    assert_eq!(status(&cluster, &app)["phase"], "Waiting");
+    assert_eq!(cluster.condition(&app, "Ready").status, Some(false));
+    assert_eq!(cluster.events().iter().filter(|event| event.reason == "Waiting").count(), 1);
+}
+
+#[test]
+fn a_stateful_application_stops_and_starts_any_number_of_times() {
+    let (mut cluster, app) = settled(json!({"filesystems": [{"name": "data", "size": 1}]}));
+    for image in ["web:2", "web:2", "web:3"] {
+        assert_eq!(edit(&mut cluster, &app, json!({"scale": 0, "podSpec": "["})).len(), 1);
+        assert_eq!(workload(&cluster, "StatefulSet")["replicas"], 0);
+        assert_eq!(status(&cluster, &app)["phase"], "Stopped");
+
+        edit(&mut cluster, &app, json!({"scale": 2, "podSpec": container(json!({"image": image}))}));
+        let spec = workload(&cluster, "StatefulSet");
+        assert_eq!([&spec["replicas"], &spec["template"]["spec"]["containers"][0]["image"]], [&json!(2), &json!(image)]);
+        assert_eq!(status(&cluster, &app)["phase"], "Active");
+    }
+}
+
+/// Each with the end of the field's name.
+fn invalid_specs() -> Vec<(Value, &'static str)> {
+    let yaml = |text: &str| json!({"podSpec": text.replace("PASSWORD", PASSWORD)});
+    let with = |fields: Value| yaml(&container(fields));
+    let set = |name: &str, file: &str| json!({"name": name, "mountPath": "/etc/a", "files": {file: ""}});
+    let gpu = |model: &str| json!({"type": "nvidia.com/gpu", "count": 1, "gpu": model});
+    let definitions = "{containers: [{name: a, image: a}], customResourceDefinitions: [{name: a/b, spec: {}}]}";
+    vec![
+        (yaml("containers: [{password: PASSWORD"), "spec.podSpec"),
+        (yaml("PASSWORD"), "spec.podSpec"),
+        (yaml(&"[".repeat(10_000)), "spec.podSpec"),
+        (yaml("containers: []"), "podSpec.containers"),
+        (yaml("sidecars: []"), "podSpec.sidecars"),
+        (yaml("containers: [{name: a, image: a}, {name: a, image: b}]"), "podSpec.containers"),
+        (yaml("containers: [{name: a, imageDetails: {imagePath: a, password:PASSWORD}}]"), "[0].imageDetails"),
+        (yaml("containers: [{name: a, imageDetails: PASSWORD}]"), "[0].imageDetails"),
+        (yaml(definitions), "podSpec.customResourceDefinitions"),
+        (with(json!({"name": "Web"})), "containers[0].name"),
+        (with(json!({"image": null})), "containers[0].image"),
+        (with(json!({"imageDetails": {"imagePath": "a"}})), "containers[0].image"),
+        (with(json!({"env": []})), "containers[0].env"),
+        (with(json!({"config": {"A": [1]}})), "config.A"),
+        (with(json!({"livenessProbe": {"httpGet": {"port": 80, "url": "/"}}})), "livenessProbe.httpGet.url"),
+        (with(json!({"ports": []})), "ports"),
+        (with(json!({"ports": [{"containerPort": 0}]})), "ports"),
+        (with(json!({"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]})), "ports"),
+        (with(json!({"files": [set("a", "f"), set("a", "g")]})), "containers[].files"),
+        (with(json!({"files": [set("a", "../f")]})), "files[0].files"),
+        (json!({"placement": "zone"}), "spec.placement"),
+        (json!({"placement": "zone=a,"}), "spec.placement"),
+        (json!({"placement": "=a"}), "spec.placement"),
+        (json!({"placement": "zone=a=b"}), "spec.placement"),
+        (json!({"devices": [gpu("small"), gpu("large")]}), "spec.devices"),
+    ]
+}
+
+#[test]
+fn an_invalid_spec_is_denied_or_reported_with_its_field_and_changes_no_child() {
+    for (mut spec, field) in invalid_specs() {
+        let (mut cluster, app) = settled(json!({}));
+        spec["tags"] = json!({"would-change": "every-child"});
+        let verdict = cluster.review(manifest(spec.clone())).unwrap();
+        assert_eq!(edit(&mut cluster, &app, spec.clone()), [""; 0], "{field}");
+        let status = status(&cluster, &app);
+        let message = status["message"].as_str().unwrap();
+        assert!(status["phase"] == "Error" && message.contains(&format!("{field}: ")), "{field}: {status}");
+        assert!(!format!("{status} {:?}", cluster.events()).contains(PASSWORD), "{status}");
+        assert_eq!(verdict.violations(), [message]);
+
+        spec["scale"] = json!(0);
+        assert!(cluster.review(manifest(spec)).unwrap().violations().is_empty());
+    }
+}
+
+#[test]
+fn review_allows_a_valid_spec_with_or_without_a_pod_spec() {
+    let cluster = Cluster::new(plugin());
+    for spec in [json!({"placement": "zone=a"}), json!({"podSpec": null})] {
+        assert!(cluster.review(manifest(spec)).unwrap().violations().is_empty());
+    }
+}
+
+#[test]
+fn a_refused_write_is_an_error_with_the_servers_message() {
+    let (mut cluster, app) = settled(json!({}));
+    cluster.refuse(service(), "no node port is free");
+    edit(&mut cluster, &app, json!({"config": {"serviceType": "NodePort"}}));
+    let ready = cluster.condition(&app, "Ready");
+    assert!(ready.reason == "Error" && ready.message.contains("no node port is free"), "{ready:?}");
+}
+
+#[test]
+fn kubernetes_fields_reach_the_container_as_they_are() {
+    let fields = json!({
+        "command": ["serve"], "args": ["--fast"], "ports": [{"name": "web", "containerPort": 80, "protocol": "TCP"}],
+        "livenessProbe": {"exec": {"command": ["true"]}}, "readinessProbe": {"tcpSocket": {"port": "web"}},
+    });
+    let (cluster, _) = settled(json!({"podSpec": container(fields.clone())}));
+    for (name, value) in fields.as_object().unwrap() {
+        assert_eq!(workload(&cluster, "Deployment")["template"]["spec"]["containers"][0][name], *value);
+    }
+}
+
+#[test]
+fn a_pull_secret_is_for_the_registry_in_the_images_path() {
+    for (image, registry) in [
+        ("images.example/team/web:1", "images.example"),
+        ("mirror:5000/web", "mirror:5000"),
+        ("team/web:1.2", "docker.io"),
+        ("web:1.2", "docker.io"),
+    ] {
+        let details = json!({"imagePath": image, "username": "me", "password": "word"});
+        let (cluster, _) = settled(json!({"podSpec": container(json!({"image": null, "imageDetails": details}))}));
+        let secret = cluster.object(ObjectRef::new("v1", "Secret", "shop-web-secret"));
+        let expected = json!({"auths": {registry: {"username": "me", "password": "word", "auth": "bWU6d29yZA=="}}});
+        assert_eq!(secret.secret_text(".dockerconfigjson").unwrap(), Some(expected.to_string()));
+    }
+}
+
+#[test]
+fn placement_wins_over_a_device_and_the_applications_label_over_a_tag() {
+    let (cluster, _) = settled(json!({
+        "placement": "accelerator = mine", "tags": {"juju-application": "other"},
+        "devices": [{"type": "example.com/card", "count": 1, "gpu": "theirs"}, {"type": "example.com/card", "count": 2}],
+    }));
+    let template = &workload(&cluster, "Deployment")["template"];
+    assert_eq!(template["spec"]["nodeSelector"], json!({"accelerator": "mine"}));
+    assert_eq!(template["spec"]["containers"][0]["resources"]["requests"], json!({"example.com/card": "3"}));
+    assert_eq!(template["metadata"]["labels"], json!({"juju-application": "shop"}));
+}
+
+#[test]
+fn claim_templates_stay_as_they_were_made() {
+    let (data, logs) = (json!({"name": "data", "size": 2048}), json!({"name": "logs", "size": 1536}));
+    let (mut cluster, app) = settled(json!({"tags": {"tier": "one"}, "filesystems": [data, logs]}));
+    let claims = workload(&cluster, "StatefulSet")["volumeClaimTemplates"].clone();
+    assert_eq!(claims[0]["metadata"]["labels"], json!({"juju-application": "shop", "tier": "one"}));
+    assert_eq!([0, 1].map(|at| &claims[at]["spec"]["resources"]["requests"]["storage"]), ["2Gi", "1536Mi"]);
+
+    let moved = json!({"name": "logs", "size": 1536, "mountPath": "/logs", "readOnly": true});
+    edit(&mut cluster, &app, json!({"tags": {"tier": "two"}, "filesystems": [moved, data]}));
+    let spec = workload(&cluster, "StatefulSet");
+    assert_eq!(spec["volumeClaimTemplates"], claims);
+    let mount = json!({"name": "logs", "mountPath": "/logs", "readOnly": true});
+    assert_eq!(spec["template"]["spec"]["containers"][0]["volumeMounts"][0], mount);
+
+    for (filesystems, field) in [
+        (json!([]), "spec.filesystems: "),
+        (json!([data, logs, {"name": "more", "size": 1}]), "spec.filesystems: "),
+        (json!([data, {"name": "logs", "size": 1}]), "spec.filesystems[name=logs].size: "),
+        (json!([data, {"name": "logs", "size": 1536, "storageClass": "fast"}]), "spec.filesystems[name=logs].storageClass: "),
+    ] {
+        assert_eq!(edit(&mut cluster, &app, json!({"filesystems": filesystems})), [""; 0]);
+        assert!(cluster.condition(&app, "Ready").message.starts_with(field), "{field}");
+    }
+}
+
+#[test]
+fn the_service_follows_the_ports_and_the_status_follows_the_service() {
+    let ports = json!([{"containerPort": 9000, "protocol": "UDP"}, {"name": "http", "containerPort": 80}]);
+    let config = json!({"serviceType": "LoadBalancer", "externalIPs": ["192.0.2.9"], "serviceAnnotations": {"a": "b"}});
+    let (mut cluster, app) = settled(json!({"podSpec": container(json!({"ports": ports})), "config": config}));
+    let live = cluster.object(service());
+    let expected = json!([
+        {"name": "p9000", "port": 9000, "targetPort": 9000, "protocol": "UDP"},
+        {"name": "http", "port": 80, "targetPort": 80, "protocol": "TCP"},
+    ]);
+    assert_eq!((&live["spec"]["ports"], live.annotation("a")), (&expected, Some("b")));
+
+    cluster.edit_status(service(), json!({"loadBalancer": {"ingress": [{"hostname": "lb.example"}]}}));
+    cluster.settle();
+    let public = ["lb.example", "192.0.2.9"].map(|value| json!({"value": value, "scope": "public"}));
+    assert!(status(&cluster, &app)["service"]["addresses"].as_array().unwrap().ends_with(&public));
+}
+
+#[test]
+fn units_are_the_pods_that_are_not_terminating() {
+    let (mut cluster, app) = settled(json!({}));
+    cluster.set_auto_ready(false);
+    let ready = json!({"podIP": "10.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]});
+    let [_, _, leaving] = [("b", json!({})), ("a", ready), ("c", json!({}))].map(|(name, status)| {
+        let metadata = json!({"name": name, "labels": {"juju-application": "shop"}});
+        cluster.insert(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "status": status}))
+    });
+    cluster.hold(&leaving);
+    cluster.delete(&leaving);
+    cluster.settle();
+    let status = status(&cluster, &app);
+    assert_eq!(status["replicas"], 2);
+    assert_eq!(status["units"], json!([{"name": "a", "address": "10.0.0.1", "ready": true}, {"name": "b", "ready": false}]));
+}
