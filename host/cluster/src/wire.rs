@@ -111,10 +111,9 @@ pub fn failure(code: u16, body: &[u8], retry_after_seconds: Option<u64>) -> Fail
     let details = status.details.unwrap_or_default();
     let seconds = retry_after_seconds.or(details.retry_after_seconds);
     let causes = details.causes.unwrap_or_default();
-    Failure {
-        refusal: Refusal { code: status.code, reason: status.reason, message: status.message, causes },
-        retry_after: seconds.map(|seconds| Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS))),
-    }
+    let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS)));
+    let refusal = Refusal { code: status.code, reason: status.reason, message: status.message, causes, retry_after };
+    Failure { refusal, retry_after }
 }
 
 #[cfg(test)]

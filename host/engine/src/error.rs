@@ -45,17 +45,17 @@ where
     const WORTH_SAYING: Duration = Duration::from_millis(800);
     let mut pause = FIRST_PAUSE;
     loop {
-        match attempt().await {
+        let refusal = match attempt().await {
             Ok(value) => return Ok(value),
             Err(refusal) if refusal.is_permanent() || refusal.code == 403 => {
                 return Err(Error::refused(what, &refusal));
             }
-            Err(refusal) if pause == WORTH_SAYING => {
-                tracing::warn!(cause = printable(&refusal.message, 1024), "waiting to {what}");
-            }
-            Err(_) => {}
+            Err(refusal) => refusal,
+        };
+        if pause == WORTH_SAYING {
+            tracing::warn!(cause = printable(&refusal.message, 1024), "waiting to {what}");
         }
-        tokio::time::sleep(pause).await;
+        tokio::time::sleep(pause.max(refusal.retry_after.unwrap_or_default())).await;
         pause = (pause * 2).min(Duration::from_secs(5));
     }
 }

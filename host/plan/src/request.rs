@@ -1,9 +1,11 @@
 //! Requests to the API server and its refusals, as plain values.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::contract::Millis;
 use crate::identity::{Key, Resource};
 
 /// One write request. It has no `Debug`, because the body may be a Secret's.
@@ -41,6 +43,8 @@ pub struct Refusal {
     pub reason: String,
     pub message: String,
     pub causes: Vec<Cause>,
+    /// How long the server has asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -56,7 +60,7 @@ impl Refusal {
     const LEASE_LOST: &str = "LeaseLost";
 
     pub fn new(code: u16, reason: &str, message: impl Into<String>) -> Self {
-        Self { code, reason: reason.to_owned(), message: message.into(), causes: Vec::new() }
+        Self { code, reason: reason.to_owned(), message: message.into(), ..Self::default() }
     }
 
     /// A cache is still filling, and nothing has gone wrong.
@@ -67,6 +71,11 @@ impl Refusal {
     /// The host may no longer write, and did not send the request.
     pub fn lease_lost() -> Self {
         Self::new(0, Self::LEASE_LOST, "this host no longer holds the plugin's Lease")
+    }
+
+    /// `retry_after`, or no time at all.
+    pub(crate) fn least_wait(&self) -> Millis {
+        self.retry_after.map_or(0, |wait| wait.as_secs().saturating_mul(1000))
     }
 
     pub fn is_not_synced(&self) -> bool {

@@ -39,7 +39,7 @@ impl<W: World> Pass<'_, W> {
         self.outcome.report = Some(self.report(&conclusion));
         let published = self.publish(conclusion).await;
         if matches!(published, Err(Stop::Failed(_))) {
-            self.back_off();
+            self.back_off(0);
         }
         published
     }
@@ -56,8 +56,8 @@ impl<W: World> Pass<'_, W> {
             // The plugin may be waiting to read it back.
             self.come_back_at(self.world.now());
         }
-        if conclusion.verdict.retry {
-            let until = self.back_off();
+        if let Some(least) = conclusion.verdict.retry {
+            let until = self.back_off(least);
             if conclusion.verdict.reason == NOT_SETTLING {
                 self.memory.resting = Some((until, content_fingerprint(&self.parent.object)));
             }
@@ -68,8 +68,8 @@ impl<W: World> Pass<'_, W> {
         Ok(())
     }
 
-    fn back_off(&mut self) -> Millis {
-        let until = self.world.now() + back_off(1000, self.memory.failures, 60_000);
+    fn back_off(&mut self, least: Millis) -> Millis {
+        let until = self.world.now().saturating_add(back_off(1000, self.memory.failures, 60_000).max(least));
         self.memory.failures = self.memory.failures.saturating_add(1);
         self.come_back_at(until);
         until
@@ -109,7 +109,7 @@ impl<W: World> Pass<'_, W> {
             }
             // Reporting this in the status would only fail in the same way.
             self.world.view().log(LogLevel::Warn, &format!("cannot write the status: {}", self.quote(&refusal)));
-            self.back_off();
+            self.back_off(refusal.least_wait());
             return Err(Stop::Deferred);
         }
         self.memory.status_streak.0 += 1;

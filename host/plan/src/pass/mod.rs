@@ -158,7 +158,8 @@ impl<W: World> Pass<'_, W> {
         if refusal.is_not_synced() || refusal.is_lease_lost() {
             return Stop::Interrupted;
         }
-        Stop::Failed(Verdict::setback(reason, format!("cannot {what}: {}", self.quote(refusal))))
+        let verdict = Verdict::setback(reason, format!("cannot {what}: {}", self.quote(refusal)));
+        Stop::Failed(Verdict { retry: Some(refusal.least_wait()), ..verdict })
     }
 }
 

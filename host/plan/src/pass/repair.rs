@@ -130,10 +130,12 @@ impl<W: World> Update<'_, '_, W> {
             return self.advance(applied).map(|()| true);
         }
         let leftover = refusal.causes.iter().find_map(|cause| self.leftover(&cause.field, &body));
-        // Somebody's edit has left a list item beside ours, or a field in one of ours.
-        let lists: Vec<Vec<&str>> = refusal.causes.iter().filter_map(|cause| innermost_list(&cause.field)).collect();
-        let taken = fields::take_subtrees(&self.live, &manager, &lists)
-            .map(|entries| json!({"metadata": {"managedFields": entries}}));
+        // Somebody's edit has left a list item beside ours, or a field in place of one of ours.
+        let fields = || refusal.causes.iter().map(|cause| cause.field.as_str());
+        let edited: Vec<Vec<&str>> =
+            fields().filter_map(innermost_list).chain(fields().flat_map(|field| self.usurpers(field))).collect();
+        let taken = fields::take_subtrees(&self.live, &manager, &edited);
+        let taken = taken.map(|entries| json!({"metadata": {"managedFields": entries}}));
         match leftover.or(taken) {
             Some(patch) if self.check_as_new().await.is_ok() => self.merge(patch).await.map(|()| true),
             _ => Ok(false),
@@ -158,6 +160,18 @@ impl<W: World> Update<'_, '_, W> {
         let mut patch = json!({});
         *above.iter().fold(&mut patch, |patch, key| section(patch, key)) = siblings.into();
         Some(patch)
+    }
+
+    /// The paths of the keys that a map has gained, if it has also lost one of ours.
+    fn usurpers<'s>(&'s self, map: &'s str) -> Vec<Vec<&'s str>> {
+        let path: Vec<&str> = map.split('.').collect();
+        let at = |value: &'s Value| path.iter().fold(value, |value, key| &value[key]).as_object();
+        match (at(&self.entry.body), at(self.live.value())) {
+            (Some(desired), Some(live)) if self.is_child && desired.keys().any(|key| !live.contains_key(key)) => {
+                live.keys().filter(|key| !desired.contains_key(*key)).map(|key| [&path[..], &[key]].concat()).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// A dry-run create validates the body before it looks at the name.

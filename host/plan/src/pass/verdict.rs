@@ -4,7 +4,7 @@ use super::assess::Assessment;
 use super::converge::CALLS_WITHOUT_PROGRESS;
 use super::{Pass, Stop};
 use crate::answer::{Entries, Flaw, Summary};
-use crate::contract::{ChildState, Pruning, WriteMode};
+use crate::contract::{ChildState, Millis, Pruning, WriteMode};
 use crate::identity::Key;
 use crate::plugin::PAUSED;
 use crate::redact::MESSAGE_LIMIT;
@@ -32,8 +32,8 @@ pub struct Verdict {
     pub message: String,
     /// The plugin's answer, or the lack of one, is the problem.
     pub failed: bool,
-    /// The pass is to be repeated with back-off.
-    pub retry: bool,
+    /// The pass is to be repeated with back-off, and no sooner than this.
+    pub retry: Option<Millis>,
 }
 
 pub struct Conclusion {
@@ -45,13 +45,7 @@ pub struct Conclusion {
 
 impl Verdict {
     pub fn new(standing: Standing, reason: &str, message: &str) -> Self {
-        Self {
-            standing,
-            reason: reason.into(),
-            message: printable(message, MESSAGE_LIMIT),
-            failed: false,
-            retry: false,
-        }
+        Self { standing, reason: reason.into(), message: printable(message, MESSAGE_LIMIT), failed: false, retry: None }
     }
 
     /// It lasts until an input changes.
@@ -65,7 +59,7 @@ impl Verdict {
     }
 
     pub fn retried(self) -> Self {
-        Self { retry: true, ..self }
+        Self { retry: Some(0), ..self }
     }
 
     pub fn refused(flaw: Flaw) -> Self {

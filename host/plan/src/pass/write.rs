@@ -110,7 +110,13 @@ impl<W: World> Pass<'_, W> {
             true => (ChildState::Invalid, back_off(5_000, count, 300_000)),
             false => (ChildState::Retrying, back_off(500, count, 20_000)),
         };
-        *refused = Some(Refused { attempt, state, message, count: count.saturating_add(1), until: now + wait });
+        *refused = Some(Refused {
+            attempt,
+            state,
+            message,
+            count: count.saturating_add(1),
+            until: now.saturating_add(wait.max(refusal.least_wait())),
+        });
     }
 
     fn remember_write(&mut self, entry: &Entry, entries: &Entries, step: &Step) {

@@ -44,6 +44,15 @@ fn a_refused_write_is_tried_again_ever_more_slowly() {
 }
 
 #[test]
+fn a_write_is_not_tried_again_before_the_server_has_asked() {
+    let mut rig = Rig::new();
+    let asked = std::time::Duration::from_secs(90);
+    rig.disturb("ConfigMap", Fault::Refuse(Refusal { retry_after: Some(asked), ..Refusal::new(429, "", "busy") }));
+    rig.reconcile(listing([config("a", "1")]));
+    assert_eq!(rig.wake(), asked);
+}
+
+#[test]
 fn a_changed_child_or_a_request_by_annotation_ends_the_wait() {
     let mut rig = Rig::new();
     rig.disturb("ConfigMap", Fault::Refuse(Refusal::new(422, "", "no")));
