@@ -11,6 +11,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
 
 pub use self::rules::{Exchange, Fault, Match};
 use crate::{Cluster, User, eventually};
@@ -33,6 +34,16 @@ struct State {
     /// For watches whose path has the text. The last that fits counts.
     delays: Vec<(String, Duration)>,
     page_size: Option<u32>,
+    /// How many watch events have met a delay or a stall.
+    held_events: usize,
+    /// When the last request, answer or event passed, or a delayed one will.
+    busy_until: Option<Instant>,
+}
+
+impl State {
+    fn note_traffic(&mut self, at: Instant) {
+        self.busy_until = self.busy_until.max(Some(at));
+    }
 }
 
 struct Rule {
@@ -131,8 +142,29 @@ impl Proxy {
 
     /// Waits until a watch whose path has `part` is open.
     pub async fn watching(&self, part: &str) {
-        let is_open = async || crate::ensure(!self.valves(part).is_empty(), "none");
+        let is_open = async || crate::ensure(self.open_watches(part) > 0, "none");
         eventually(format!("an open watch of {part:?}"), is_open).await;
+    }
+
+    /// How many watches whose path has `part` are open now.
+    pub fn open_watches(&self, part: &str) -> usize {
+        self.valves(part).len()
+    }
+
+    /// How many events have met a delay or a stall so far.
+    pub fn held_events(&self) -> usize {
+        self.state.lock().held_events
+    }
+
+    /// Waits until every delayed event is delivered, and nothing has passed for `period`.
+    pub async fn lull(&self, period: Duration) {
+        let end = || self.state.lock().busy_until.map(|busy| busy + period).filter(|end| *end > Instant::now());
+        let wait = async {
+            while let Some(end) = end() {
+                sleep_until(end).await;
+            }
+        };
+        tokio::time::timeout(crate::wait::PATIENCE, wait).await.expect("the host pauses between its requests");
     }
 
     /// Lowers the `limit` of paged lists.

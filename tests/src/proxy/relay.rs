@@ -60,7 +60,7 @@ async fn relay(request: Request<Incoming>, upstream: Client, state: Shared) -> R
     strip_hop_headers(&mut head.headers);
     let (mut head, body) = upstream.send(Request::from_parts(head, body.into())).await?.into_parts();
     strip_hop_headers(&mut head.headers);
-    passage.state.lock().record[passage.position].status = Some(head.status.as_u16());
+    passage.note_answer(head.status);
     let mut chunks =
         if passage.exchange.is_watch() { passage.through_valve(body) } else { once(body.collect_bytes().await?) };
 
@@ -114,8 +114,15 @@ impl Passage {
         exchange.fault = rule.map(|rule| locked.rules[rule].fault);
         let position = locked.record.len();
         locked.record.push(exchange.clone());
+        locked.note_traffic(Instant::now());
         drop(locked);
         Self { state, exchange, position, rule }
+    }
+
+    fn note_answer(&self, status: StatusCode) {
+        let mut state = self.state.lock();
+        state.record[self.position].status = Some(status.as_u16());
+        state.note_traffic(Instant::now());
     }
 
     fn count_hit(&self) {
@@ -147,11 +154,16 @@ impl Passage {
 
         // Read ahead, so that each event's delay runs from its own arrival.
         let (queue, queued) = mpsc::unbounded_channel();
+        let gauge = flow.clone();
         tokio::spawn(async move {
             let mut events = body.into_data_stream();
             while let Some(Ok(chunk)) = tokio::select! { chunk = events.next() => chunk, () = queue.closed() => None } {
-                let delay = state.lock().delays.iter().rfind(|(part, _)| path.contains(part)).map(|(_, delay)| *delay);
-                if queue.send((Instant::now() + delay.unwrap_or(Duration::ZERO), chunk)).is_err() {
+                let mut state = state.lock();
+                let delay = state.delays.iter().rfind(|(part, _)| path.contains(part)).map_or(Duration::ZERO, |it| it.1);
+                let due = Instant::now() + delay;
+                state.held_events += usize::from(!delay.is_zero() || *gauge.borrow() == Flow::Stalled);
+                state.note_traffic(due);
+                if queue.send((due, chunk)).is_err() {
                     break;
                 }
             }

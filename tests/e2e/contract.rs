@@ -1,0 +1,20 @@
+//! What the host promises a reconciler, tried with the `echo` plugin.
+
+mod answers;
+mod apply;
+mod cluster_wide;
+mod decorators;
+mod drift;
+mod explain;
+mod identity;
+mod manifests;
+mod misbehaviour;
+mod modes;
+mod pruning;
+mod quiet;
+mod readiness;
+mod secrets;
+mod steering;
+mod steps;
+mod teardown;
+mod values;
