@@ -51,6 +51,7 @@ pub mod pod;
 mod reference;
 mod review;
 mod schema;
+mod size;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 #[cfg(test)]
@@ -74,6 +75,7 @@ pub use crate::object::Object;
 pub use crate::parent::Parent;
 pub use crate::plugin::{NoConfig, Plugin, Teardown};
 pub use crate::review::{Review, Verdict};
+pub use crate::size::parse_bytes;
 pub use crate::time::{Timestamp, parse_duration};
 pub use crate::wit::policy::{Operation, Origin};
 pub use crate::wit::reconciler::Departure;

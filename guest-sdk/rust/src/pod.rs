@@ -1,4 +1,4 @@
-//! The ConfigMaps and Secrets that Pods use, and a hash of their data that restarts the Pods.
+//! The environment of Pods, the ConfigMaps and Secrets that they use, and a hash that restarts them.
 
 use std::collections::BTreeSet;
 
@@ -7,6 +7,16 @@ use serde_json::{Value, json};
 use crate::hash::hash_json;
 use crate::object::items;
 use crate::{Object, ObjectRef, Result, cluster};
+
+/// An entry for `env` whose value arrives as it is. The kubelet would otherwise expand `$(NAME)` and halve `$$`.
+pub fn env(name: &str, value: impl ToString) -> Value {
+    json!({"name": name, "value": value.to_string().replace('$', "$$")})
+}
+
+/// An entry for `env` whose value is a key of a Secret.
+pub fn secret_env(name: &str, secret: &str, key: &str) -> Value {
+    json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
+}
 
 /// The ConfigMaps and Secrets that a pod template uses, in its environment or as volumes.
 pub fn sources(template: &Value) -> BTreeSet<ObjectRef> {

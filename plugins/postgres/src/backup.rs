@@ -1,9 +1,10 @@
 //! The nightly backup, and the last one before a deletion.
 
+use pintle_sdk::pod::env;
 use pintle_sdk::prelude::*;
 use pintle_sdk::{decode, hash};
 
-use crate::objects::{self, Pod, SCRIPTS_DIR, env, job, metadata, name};
+use crate::objects::{self, Pod, SCRIPTS_DIR, job, metadata, name};
 use crate::spec::{Postgres, Status};
 use crate::storage::Claim;
 

@@ -5,10 +5,11 @@
 //! earlier logins. Each can be repeated and waits for the one before, so what is published works at every moment.
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use pintle_sdk::pod::{env, secret_env};
 use pintle_sdk::prelude::*;
 
 use crate::certificate::Certificate;
-use crate::objects::{self, PORT, Pod, env, host, metadata, name, secret, secret_env};
+use crate::objects::{self, PORT, Pod, host, metadata, name, secret};
 use crate::server::PASSWORD_LENGTH;
 use crate::spec::{Postgres, Published, Status};
 

@@ -4,10 +4,11 @@
 //! run twice, the database's own record keeps the SQL from running again: see `scripts/migrate.sql`.
 
 use pintle_sdk::hash;
+use pintle_sdk::pod::{env, secret_env};
 use pintle_sdk::prelude::*;
 
 use crate::login;
-use crate::objects::{Pod, env, job, name, secret_env};
+use crate::objects::{Pod, job, name};
 use crate::spec::{Applied, Migration, Postgres, Status};
 
 /// The SQL is passed in an environment variable, which Linux limits to 128 KiB.

@@ -1,5 +1,6 @@
 //! What the children have in common: names, labels, and the shape of Pods and Jobs.
 
+use pintle_sdk::pod::{env, hash_data, secret_env};
 use pintle_sdk::prelude::*;
 
 use crate::spec::Postgres;
@@ -30,15 +31,6 @@ pub fn metadata(db: &Object<Postgres>, name: &str, component: &str) -> Value {
 /// Lists a child that no cascade removes before the last backup is written.
 pub fn add(out: &mut Desired, object: Value) -> Child {
     out.add(object).removal(Removal::DeleteAfterFinalize)
-}
-
-/// Kubernetes expands `$(NAME)` in a value and halves `$$`, which SQL is full of.
-pub fn env(name: &str, value: impl ToString) -> Value {
-    json!({"name": name, "value": value.to_string().replace('$', "$$")})
-}
-
-pub fn secret_env(name: &str, secret: &str, key: &str) -> Value {
-    json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
 }
 
 /// A Pod of one unprivileged container, which has the scripts and a `/tmp`.
@@ -106,7 +98,7 @@ impl Pod {
 
     /// Has the Pod made anew whenever the data of one of these Secrets changes.
     pub fn follows<'a>(self, secrets: impl IntoIterator<Item = &'a Object>) -> Self {
-        Self { annotations: json!({"apps.pintle.dev/secrets": pintle_sdk::pod::hash_data(secrets)}), ..self }
+        Self { annotations: json!({"apps.pintle.dev/secrets": hash_data(secrets)}), ..self }
     }
 
     pub fn template(mut self, db: &Object<Postgres>, restart_policy: &str) -> Value {

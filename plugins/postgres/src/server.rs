@@ -1,9 +1,10 @@
 //! The server: a StatefulSet of one Pod, with its Service, scripts, volumes and superuser password.
 
+use pintle_sdk::pod::{env, secret_env};
 use pintle_sdk::prelude::*;
 
 use crate::certificate::Certificate;
-use crate::objects::{self, PORT, Pod, TLS_DIR, env, labels, metadata, name, secret_env};
+use crate::objects::{self, PORT, Pod, TLS_DIR, labels, metadata, name};
 use crate::spec::Postgres;
 use crate::storage::{Claim, DATA};
 

@@ -1,5 +1,6 @@
 //! The claims for the data and the backups, which grow, never shrink, and outlive the Postgres.
 
+use pintle_sdk::parse_bytes;
 use pintle_sdk::prelude::*;
 
 use crate::objects::{metadata, name};
@@ -55,7 +56,7 @@ impl<'a> Claim<'a> {
     fn validate(&self, db: &Parent<Postgres>) -> Result<()> {
         let size_field = format!("{}.size", self.field);
         let wanted =
-            bytes(&self.storage.size).ok_or_else(|| Error::invalid(&size_field, "expected a size like 10Gi"))?;
+            parse_bytes(&self.storage.size).ok_or_else(|| Error::invalid(&size_field, "expected a size like 10Gi"))?;
         let target = ObjectRef::new("v1", "PersistentVolumeClaim", &self.name);
         let Some(live) = db.live_object(&target)? else { return Ok(()) };
         for (field, value) in &self.fixed {
@@ -66,7 +67,7 @@ impl<'a> Claim<'a> {
         }
         // A request that was never met may be lowered, as after a slip of the finger.
         let sizes = [&live["spec"]["resources"]["requests"]["storage"], &live["status"]["capacity"]["storage"]];
-        let sizes = sizes.into_iter().filter_map(Value::as_str).filter_map(|size| Some((bytes(size)?, size)));
+        let sizes = sizes.into_iter().filter_map(Value::as_str).filter_map(|size| Some((parse_bytes(size)?, size)));
         match sizes.min() {
             Some((least, size)) if wanted < least => {
                 Err(Error::invalid(size_field, format_args!("a volume cannot shrink: set it to {size} or more")))
@@ -83,28 +84,4 @@ pub fn validate(db: &Parent<Postgres>) -> Result<()> {
 
 fn annotation(field: &str) -> String {
     format!("apps.pintle.dev/{field}")
-}
-
-/// Reads a whole quantity, in any of the units in which the API server gives it back.
-fn bytes(quantity: &str) -> Option<u128> {
-    let (number, unit) = quantity.split_at(quantity.find(|it: char| !it.is_ascii_digit()).unwrap_or(quantity.len()));
-    let scale = |base: u128, units: [&str; 7]| Some(base.pow(units.iter().position(|it| *it == unit)? as u32));
-    let scale =
-        scale(1024, ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).or(scale(1000, ["", "k", "M", "G", "T", "P", "E"]));
-    number.parse::<u128>().ok()?.checked_mul(scale?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::bytes;
-
-    #[test]
-    fn sizes_are_compared_by_value_whatever_their_unit() {
-        assert_eq!(bytes("1024Mi"), Some(1 << 30));
-        assert_eq!(bytes("1Gi"), bytes("1073741824"));
-        assert_eq!(bytes("2G"), Some(2_000_000_000));
-        for unreadable in ["", "Gi", "-1Gi", "1.5Gi", "1GB", "１Gi", "99999999999999999999999999999999Ei"] {
-            assert_eq!(bytes(unreadable), None, "{unreadable}");
-        }
-    }
 }
