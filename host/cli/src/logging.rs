@@ -1,10 +1,10 @@
 //! The host's log, on standard error.
 
-use std::io::IsTerminal;
-
 use tracing::Level;
 use tracing_subscriber::filter::{EnvFilter, LevelFilter, filter_fn};
 use tracing_subscriber::prelude::*;
+
+use crate::terminal;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -19,11 +19,7 @@ pub fn start(format: Format) {
     let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
     let layer = match format {
         Format::Json => layer.json().boxed(),
-        Format::Text => {
-            let has_colour =
-                std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
-            layer.with_target(false).with_ansi(has_colour).boxed()
-        }
+        Format::Text => layer.with_target(false).with_ansi(terminal::has_colour(&std::io::stderr())).boxed(),
     };
     tracing_subscriber::registry().with(layer.with_filter(is_safe).with_filter(wanted)).init();
 }

@@ -1,12 +1,20 @@
 //! Prints results and errors, also when nobody reads them any more.
 
-use std::io::{self, Write as _};
+use std::env;
+use std::io::{self, IsTerminal, Write as _};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use pintle_plan::text::printable;
 
 const LINE_LIMIT: usize = 4096;
+
+/// Whether text for this stream may be coloured. `NO_COLOR` forbids it, and `CLICOLOR_FORCE` allows it in a pipe.
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_dumb = env::var_os("TERM").is_some_and(|term| term == "dumb");
+    !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || (stream.is_terminal() && !is_dumb))
+}
 
 /// Writes a result to standard output. A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
