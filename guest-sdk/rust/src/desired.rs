@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::parent::Children;
 use crate::wit::types;
-use crate::{Child, Condition, Error, Event, Object, ObjectRef, Pruning, Result, Timestamp, WriteMode};
+use crate::{Child, Condition, Error, ErrorKind, Event, Object, ObjectRef, Pruning, Result, Timestamp, WriteMode};
 
 /// All that should hold for one parent. A child that is not listed is pruned.
 pub struct Desired {
@@ -84,6 +84,18 @@ impl Desired {
         self.children.clear();
         self.keep_rest();
         self.pruning(Pruning::Hold);
+    }
+
+    /// [Freezes](Self::freeze) on an [`Error::invalid`], and hands that back as the inner error, for the
+    /// plugin to report. Any other error is the outer one, for `?` to fail the call.
+    pub fn freeze_if_invalid<T>(&mut self, result: Result<T>) -> Result<Result<T>> {
+        match result {
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                self.freeze();
+                Ok(Err(error))
+            }
+            other => other.map(Ok),
+        }
     }
 
     /// What becomes of children that are not listed. The default is [`Pruning::Unlisted`].

@@ -44,6 +44,7 @@ mod host;
 mod kind;
 pub mod log;
 pub mod names;
+pub mod network;
 mod object;
 mod parent;
 mod plugin;
@@ -68,10 +69,10 @@ pub use serde_json::{self, Map, Value, json};
 pub use crate::child::Child;
 pub use crate::condition::{Condition, Event};
 pub use crate::desired::{Desired, overlay};
-pub use crate::error::{Error, ErrorKind, Result, check_unique, decode};
+pub use crate::error::{Error, ErrorKind, Result, check_unique, decode, decode_strict};
 pub use crate::hash::hash;
 pub use crate::kind::{Kind, Untyped, View};
-pub use crate::object::Object;
+pub use crate::object::{Labels, Object, items};
 pub use crate::parent::Parent;
 pub use crate::plugin::{NoConfig, Plugin, Teardown};
 pub use crate::review::{Review, Verdict};
@@ -85,9 +86,9 @@ pub use crate::wit::types::{ChildState, ObjectRef, ObservedChild, Orphaning, Pru
 pub mod prelude {
     pub use crate::cluster::Query;
     pub use crate::{
-        Child, ChildState, Condition, Departure, Desired, Error, ErrorKind, Event, Map, Object, ObjectRef, Orphaning,
-        Parent, Pruning, Readiness, Removal, Result, Review, Teardown, Timestamp, Value, Verdict, WriteMode, cluster,
-        json, k8s_openapi, log, plugin,
+        Child, ChildState, Condition, Departure, Desired, Error, ErrorKind, Event, Labels, Map, Object, ObjectRef,
+        Orphaning, Parent, Pruning, Readiness, Removal, Result, Review, Teardown, Timestamp, Value, Verdict, WriteMode,
+        cluster, json, k8s_openapi, log, plugin,
     };
     pub use pintle_sdk_macros::{kind, parent, reconcile, review, schema};
 }

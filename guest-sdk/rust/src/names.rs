@@ -3,8 +3,9 @@
 //! Each check fails as [`Error::invalid`], with the field's name and the rule.
 
 use std::fmt::Display;
+use std::net::Ipv4Addr;
 
-use crate::{Error, Result};
+use crate::{Error, Labels, Result};
 
 /// The name of a Namespace, a Service or a container. `max_len` is 63, less what is appended to it.
 pub fn check_dns_label(field: impl Display, name: &str, max_len: usize) -> Result<()> {
@@ -28,6 +29,33 @@ pub fn check_qualified_name(field: impl Display, key: &str) -> Result<()> {
     let (has_good_prefix, name) = key.split_once('/').map_or((true, key), |(prefix, name)| (is_dns_name(prefix), name));
     let holds = has_good_prefix && name.len() <= 63 && is_word(name, is_key_char);
     require(holds, field, key, "like `name` or `example.com/name`, with a name of at most 63 characters")
+}
+
+/// The value of a label, which may be empty.
+pub fn check_label_value(field: impl Display, value: &str) -> Result<()> {
+    let holds = value.is_empty() || (value.len() <= 63 && is_word(value, is_key_char));
+    require(holds, field, value, "at most 63 letters, digits, and inner `-`, `_` and `.`")
+}
+
+/// The keys and values of labels, or of a node selector.
+pub fn check_labels(field: impl Display, labels: &Labels) -> Result<()> {
+    labels.iter().try_for_each(|(key, value)| check_qualified_name(&field, key).and(check_label_value(&field, value)))
+}
+
+/// The keys of annotations, whose prefix may have capitals too.
+pub fn check_annotations(field: impl Display, annotations: &Labels) -> Result<()> {
+    annotations.keys().try_for_each(|key| check_qualified_name(&field, &key.to_ascii_lowercase()))
+}
+
+/// The host of an Ingress: a DNS name, which may start with `*.`.
+pub fn check_host(field: impl Display, host: &str) -> Result<()> {
+    let is_name = host.len() <= 253 && is_dns_name(host.strip_prefix("*.").unwrap_or(host));
+    require(
+        is_name && host.parse::<Ipv4Addr>().is_err(),
+        field,
+        host,
+        "a lower-case host name, such as `www.example.com`",
+    )
 }
 
 fn require(holds: bool, field: impl Display, name: &str, rule: impl Display) -> Result<()> {
@@ -54,6 +82,23 @@ fn is_dns_name(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_host_is_a_name_and_a_label_has_a_key_and_a_value() {
+        for (host, holds) in [("a", true), ("*.a.b", true), ("a.*.b", false), ("192.0.2.1", false), ("a:80", false)] {
+            assert_eq!(check_host("f", host).is_ok(), holds, "{host}");
+        }
+        for (key, value, verdicts) in [
+            ("a.b/c", "", [true, true]),
+            ("a", "B_1.c", [true, true]),
+            ("a", "b c", [false, true]),
+            ("A.b/c", "d", [false, true]),
+            ("a b", "c", [false, false]),
+        ] {
+            let map = Labels::from([(key.into(), value.into())]);
+            assert_eq!([check_labels("f", &map).is_ok(), check_annotations("f", &map).is_ok()], verdicts, "{key}");
+        }
+    }
 
     #[test]
     fn each_check_takes_what_the_api_server_takes() {

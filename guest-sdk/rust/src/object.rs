@@ -1,5 +1,6 @@
 //! A stored object: its JSON, and a typed view of it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Deref, Index};
 
@@ -10,6 +11,9 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{Condition, Error, ObjectRef, Result, Untyped, View, decode};
+
+/// Labels or annotations.
+pub type Labels = BTreeMap<String, String>;
 
 /// An object from the cluster. It dereferences to `K`, and can be indexed like JSON.
 #[derive(Clone, PartialEq)]
@@ -178,6 +182,7 @@ pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(crate) fn items(value: &Value) -> &[Value] {
+/// The items of a JSON list. Anything else, a missing field included, has none.
+pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

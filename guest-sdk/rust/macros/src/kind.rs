@@ -93,6 +93,7 @@ fn crd_setting(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
         "cluster" => Ok(quote!(cluster_scoped())),
         "status" => meta.value()?.parse::<Type>().map(|status| quote!(status::<#status>())),
         "observed_generation" => meta.value()?.parse::<LitBool>().map(|on| quote!(observed_generation(#on))),
+        "stored_defaults" => meta.value()?.parse::<LitBool>().map(|on| quote!(stored_defaults(#on))),
         "column" => column(meta),
         "scale" => match strings(meta)? {
             paths if matches!(paths.len(), 2 | 3) => {
@@ -103,7 +104,7 @@ fn crd_setting(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
         },
         _ => Err(meta.error(
             "expected `group`, `version`, `kind`, `plural`, `short_names`, `categories`, `cluster`, `status`, \
-             `observed_generation`, `column`, `scale` or `rule`",
+             `observed_generation`, `stored_defaults`, `column`, `scale` or `rule`",
         )),
     }
 }

@@ -45,6 +45,7 @@ pub fn schema(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `cluster` | it is cluster-scoped |
 /// | `status = TYPE` | the status, less `conditions` and `observedGeneration` |
 /// | `observed_generation = false` | the status has no such field |
+/// | `stored_defaults = false` | the API server writes no default into the spec; decoding still fills them in |
 /// | `column("Name", ".json.path")` | a printer column between `Ready` and `Age`; a third argument `wide` hides it by default |
 /// | `scale(".spec.path", ".status.path")` | the scale subresource; a third path names the label selector |
 /// | `rule("CEL", "message")` | a validation rule for the spec |

@@ -60,6 +60,13 @@ impl Crd {
         Self { observed_generation, ..self }
     }
 
+    pub fn stored_defaults(mut self, are_stored: bool) -> Self {
+        if !are_stored {
+            drop_defaults(&mut self.spec);
+        }
+        self
+    }
+
     pub fn column(mut self, name: &'static str, path: &'static str, wide: bool) -> Self {
         self.columns.push((name, path, wide));
         self
@@ -160,7 +167,7 @@ impl Crd {
     }
 }
 
-/// A status is stored as the plugin returns it, with nothing filled in.
+/// Has the API server store a value as it is given, with nothing filled in.
 fn drop_defaults(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("default");
