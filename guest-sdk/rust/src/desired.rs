@@ -9,10 +9,12 @@ use crate::parent::Children;
 use crate::wit::types;
 use crate::{Child, Condition, Error, ErrorKind, Event, Object, ObjectRef, Pruning, Result, Timestamp, WriteMode};
 
+type Filter = Box<dyn Fn(&ObjectRef) -> bool>;
+
 /// All that should hold for one parent. A child that is not listed is pruned.
 pub struct Desired {
     children: Vec<Child>,
-    keeps_rest: bool,
+    keeps_rest: Option<Filter>,
     pruning: Pruning,
     status: Option<String>,
     conditions: Vec<Condition>,
@@ -27,7 +29,7 @@ impl Desired {
     pub(crate) fn new() -> Self {
         Self {
             children: Vec::new(),
-            keeps_rest: false,
+            keeps_rest: None,
             pruning: Pruning::Unlisted,
             status: None,
             conditions: Vec::new(),
@@ -74,7 +76,12 @@ impl Desired {
     /// [Keeps](Self::keep) every existing child that the finished answer does not list, except for
     /// those that are retained anyway.
     pub fn keep_rest(&mut self) {
-        self.keeps_rest = true;
+        self.keep_rest_where(|_| true);
+    }
+
+    /// Like [`keep_rest`](Self::keep_rest), for some of them. The last call counts.
+    pub fn keep_rest_where(&mut self, keeps: impl Fn(&ObjectRef) -> bool + 'static) {
+        self.keeps_rest = Some(Box::new(keeps));
     }
 
     /// Creates, changes and prunes nothing: forgets the children listed so far, keeps those that
@@ -164,10 +171,10 @@ impl Desired {
         if let Some(error) = self.error {
             return Err(error);
         }
-        if self.keeps_rest {
+        if let Some(keeps) = self.keeps_rest.take() {
             let listed: BTreeSet<_> = self.children.iter().filter_map(|it| observed.position(it.target())).collect();
             for (index, child) in observed.list.iter().enumerate() {
-                if child.owned && !child.retained && !listed.contains(&index) {
+                if child.owned && !child.retained && !listed.contains(&index) && keeps(&child.target) {
                     self.keep(child);
                 }
             }

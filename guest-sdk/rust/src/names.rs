@@ -7,10 +7,16 @@ use std::net::Ipv4Addr;
 
 use crate::{Error, Labels, Result};
 
-/// The name of a Namespace, a Service or a container. `max_len` is 63, less what is appended to it.
+/// The name of a Namespace or a container. `max_len` is 63, less what is appended to it.
 pub fn check_dns_label(field: impl Display, name: &str, max_len: usize) -> Result<()> {
     let holds = name.len() <= max_len && is_dns_word(name);
     require(holds, field, name, format_args!("at most {max_len} lower-case letters, digits and inner dashes"))
+}
+
+/// The name of a Service: a [DNS label](check_dns_label) that starts with a letter.
+pub fn check_service_name(field: impl Display, name: &str, max_len: usize) -> Result<()> {
+    check_dns_label(&field, name, max_len)?;
+    require(name.starts_with(|first: char| first.is_ascii_lowercase()), field, name, "a name that starts with a letter")
 }
 
 /// The name of most objects: DNS labels joined by dots.
@@ -82,6 +88,12 @@ fn is_dns_name(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_service_name_is_a_label_that_starts_with_a_letter() {
+        let verdicts = ["web-1", "1-web", "web.1", "web-10"].map(|name| check_service_name("f", name, 5).is_ok());
+        assert_eq!(verdicts, [true, false, false, false]);
+    }
 
     #[test]
     fn a_host_is_a_name_and_a_label_has_a_key_and_a_value() {

@@ -1,6 +1,21 @@
 //! Ways for traffic to reach a Service.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+/// How a Service that selects Pods is reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ServiceType {
+    /// From inside the cluster.
+    #[default]
+    #[serde(rename = "ClusterIP")]
+    ClusterIp,
+    /// On a port of every node too.
+    NodePort,
+    /// Through a load balancer too.
+    LoadBalancer,
+}
 
 /// An Ingress that sends all of a host's paths to one port of a Service. See also
 /// [`check_host`](crate::names::check_host).

@@ -78,15 +78,20 @@ impl<K, C> Parent<K, C> {
         Ok(())
     }
 
-    /// The first child that could not be written or deleted, and why: `Service/web: …`.
+    /// The children that could not be written or deleted. Each displays as `Service/web: the cause`.
+    pub fn refused(&self) -> impl Iterator<Item = &ObservedChild> {
+        self.children().iter().filter(|child| child.state.is_refused())
+    }
+
+    /// The first of [`refused`](Self::refused), as text.
     pub fn refusal(&self) -> Option<String> {
-        self.children().iter().find(|child| child.state.is_refused()).map(describe)
+        self.refused().next().map(ToString::to_string)
     }
 
     /// The first child in `out` that is not ready, and why: `Deployment/web: 0 of 1 replicas are available`.
     pub fn unready(&self, out: &Desired) -> Option<String> {
         let unready = out.listed().iter().find(|child| !self.is_ready(*child))?;
-        Some(self.child(unready).map_or_else(|| unready.target().to_string(), describe))
+        Some(self.child(unready).map_or_else(|| unready.target().to_string(), ToString::to_string))
     }
 
     /// The live body of a child in the parent's namespace, if it exists and is this parent's. It
@@ -119,11 +124,6 @@ impl<K, C> From<&Parent<K, C>> for ObjectRef {
     fn from(parent: &Parent<K, C>) -> Self {
         (&parent.object).into()
     }
-}
-
-fn describe(child: &ObservedChild) -> String {
-    let why = if child.message.is_empty() { child.state.as_str() } else { &child.message };
-    format!("{}: {why}", child.target)
 }
 
 /// The observed children, sorted by identity.

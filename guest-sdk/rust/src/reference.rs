@@ -62,6 +62,13 @@ impl fmt::Display for ObjectRef {
     }
 }
 
+/// `Kind/name: the cause of its state`.
+impl fmt::Display for ObservedChild {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.target, if self.message.is_empty() { self.state.as_str() } else { &self.message })
+    }
+}
+
 impl From<&ObjectRef> for ObjectRef {
     fn from(target: &ObjectRef) -> Self {
         target.clone()
@@ -94,6 +101,18 @@ impl ChildState {
     /// The last attempt to write the child did not succeed. Its message says why.
     pub fn is_refused(self) -> bool {
         matches!(self, Self::Invalid | Self::Conflict | Self::Retrying)
+    }
+
+    /// The reason that the host's own conditions give for a child in this state.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Invalid => "ChildInvalid",
+            Self::Conflict => "ChildConflict",
+            Self::Retrying => "ChildRetrying",
+            Self::Failed => "ChildFailed",
+            Self::Waiting | Self::Progressing | Self::Terminating => "Progressing",
+            Self::Ready => "Ready",
+        }
     }
 
     /// Its name in lower case.
