@@ -77,7 +77,7 @@ pub fn rewrite(field: &mut Field, owner: &Ident, default_fn: &Ident) -> syn::Res
     } else if field.ident.is_some() && !options.required && !says("flatten") && !says("default") {
         let is_absent = match type_name(&field.ty).as_str() {
             "Option" => Some("::core::option::Option::is_none".to_owned()),
-            "Vec" | "BTreeMap" | "BTreeSet" | "HashMap" | "HashSet" | "Map" => {
+            "Vec" | "BTreeMap" | "BTreeSet" | "HashMap" | "HashSet" | "Map" | "Labels" => {
                 Some(format!("<{}>::is_empty", field.ty.to_token_stream()))
             }
             _ => None,
