@@ -75,6 +75,11 @@ impl Object {
         self.cluster.select("Pod", &selector.join(",")).await
     }
 
+    /// The UIDs of [`Object::pods`], which stay the same while no Pod is replaced.
+    pub async fn pod_uids(&self) -> Vec<Value> {
+        self.pods().await.iter().map(|pod| pod["metadata"]["uid"].clone()).collect()
+    }
+
     /// The events about an object of this kind and name so far.
     pub async fn events(&self) -> Vec<Value> {
         let is_namespaced = self.cluster.served(&self.kind).await.is_namespaced;
