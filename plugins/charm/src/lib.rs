@@ -10,6 +10,7 @@ mod status;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod validate;
 mod workload;
 
 use pintle_sdk::prelude::*;
@@ -31,13 +32,10 @@ use crate::status::Phase;
     reads("Pod")
 )]
 fn charm(app: &App, out: &mut Desired) -> Result<()> {
-    let (phase, message) = match steer(app, out) {
+    let steered = steer(app, out);
+    let (phase, message) = match out.freeze_if_invalid(steered)? {
         Ok(standing) => app.refusal().map_or(standing, |refusal| (Phase::Error, refusal)),
-        Err(error) if error.kind() == ErrorKind::Invalid => {
-            out.freeze();
-            (Phase::Error, error.to_string())
-        }
-        Err(error) => return Err(error),
+        Err(error) => (Phase::Error, error.to_string()),
     };
     status::report(app, phase, message, out)
 }
@@ -52,7 +50,9 @@ fn steer(app: &App, out: &mut Desired) -> Result<(Phase, String)> {
         out.freeze();
         return Ok((Phase::Waiting, "waits for spec.podSpec to be set".into()));
     };
-    add_children(app, &PodSpec::parse(yaml)?, out)?;
+    let pod = PodSpec::parse(yaml)?;
+    validate::spec(app, Some(&pod))?;
+    add_children(app, &pod, out)?;
     Ok(match app.unready(out) {
         Some(child) => (Phase::Provisioning, child),
         None => (Phase::Active, "all units are ready".into()),
@@ -72,8 +72,8 @@ fn add_children(app: &App, pod: &PodSpec, out: &mut Desired) -> Result<()> {
 #[review(reviews(CharmApplication))]
 fn check(review: &Review<CharmApplication>, _: &mut Verdict) -> Result<()> {
     let Some(app) = review.changed_spec().filter(|app| app.scale > 0) else { return Ok(()) };
-    given(&app.pod_spec).map(PodSpec::parse).transpose()?;
-    app.node_selector().map(drop)
+    let pod = given(&app.pod_spec).map(PodSpec::parse).transpose()?;
+    validate::spec(app, pod.as_ref())
 }
 
 plugin!(charm, check);

@@ -1,8 +1,9 @@
 //! The Services and the Ingress.
 
+use pintle_sdk::network::ingress;
 use pintle_sdk::prelude::*;
 
-use crate::pod_spec::{PodSpec, Port};
+use crate::pod_spec::PodSpec;
 use crate::spec::{App, given, labels, metadata, selector};
 
 pub fn add(app: &App, pod: &PodSpec, definitions: &[Child], out: &mut Desired) {
@@ -15,7 +16,9 @@ pub fn add(app: &App, pod: &PodSpec, definitions: &[Child], out: &mut Desired) {
     // Neither waits for an address, which the status reports whenever it comes.
     let service = out.add(frontend(app, pod)).after_all(definitions).readiness(Readiness::Ready);
     if let (Some(host), Some(port)) = (given(&app.config.external_hostname), pod.ports().next()) {
-        out.add(ingress(app, host, port)).after(&service).readiness(Readiness::Ready);
+        out.add(ingress(metadata(app, app.name()), host, app.name(), port.number))
+            .after(&service)
+            .readiness(Readiness::Ready);
     }
 }
 
@@ -43,14 +46,5 @@ fn frontend(app: &App, pod: &PodSpec) -> Value {
             "type": config.service_type, "selector": selector(app), "ports": ports.collect::<Value>(),
             "externalIPs": Some(&config.external_ips).filter(|addresses| !addresses.is_empty()),
         },
-    })
-}
-
-fn ingress(app: &App, host: &str, port: &Port) -> Value {
-    let service = json!({"name": app.name(), "port": {"number": port.number}});
-    let paths = json!([{"path": "/", "pathType": "Prefix", "backend": {"service": service}}]);
-    json!({
-        "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": metadata(app, app.name()),
-        "spec": {"rules": [{"host": host, "http": {"paths": paths}}]},
     })
 }

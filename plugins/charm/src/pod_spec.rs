@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Probe;
 use pintle_sdk::names::{check_data_key, check_dns_label, check_dns_name};
 use pintle_sdk::prelude::*;
-use pintle_sdk::{check_unique, decode};
+use pintle_sdk::{check_unique, decode, decode_strict};
 
 use crate::spec::given;
 
@@ -32,7 +32,7 @@ pub struct Container {
     pub ports: Vec<Port>,
     pub liveness_probe: Option<Value>,
     pub readiness_probe: Option<Value>,
-    pub config: Map<String, Value>,
+    pub config: BTreeMap<String, Value>,
     pub files: Vec<FileSet>,
 }
 
@@ -79,14 +79,15 @@ pub struct Definition {
 impl PodSpec {
     pub fn parse(yaml: &str) -> Result<Self> {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        let value: Value = serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
+        let mut documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| {
             let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
             Error::invalid(FIELD, format_args!("cannot be read as YAML{}", place.unwrap_or_default()))
         })?;
-        if !value.is_object() {
-            return Err(Error::invalid(FIELD, "must be a YAML map with the key `containers`"));
-        }
-        let spec: Self = decode(FIELD, &value)?;
+        documents.retain(|document| !document.is_null());
+        let [value @ Value::Object(_)] = &documents[..] else {
+            return Err(Error::invalid(FIELD, "must be one YAML map with the key `containers`"));
+        };
+        let spec: Self = decode(FIELD, value)?;
         spec.check()?;
         Ok(spec)
     }
@@ -144,20 +145,22 @@ impl Container {
         if self.ports.iter().any(|port| port.number == 0 || !["TCP", "UDP", "SCTP"].contains(&&*port.protocol)) {
             return invalid("ports", "each needs a `containerPort` from 1, and the protocol TCP, UDP or SCTP");
         }
+        for name in self.ports.iter().filter_map(|port| given(&port.name)) {
+            check_dns_label(format_args!("{path}.ports[].name"), name, 15)?;
+        }
         if let Some((name, _)) = self.config.iter().find(|(_, it)| it.is_null() || it.is_array() || it.is_object()) {
             return invalid(&format!("config.{name}"), "must be a string, a number or a boolean");
         }
         for (field, probe) in [("livenessProbe", &self.liveness_probe), ("readinessProbe", &self.readiness_probe)] {
             if let Some(probe) = probe {
-                let path = format!("{path}.{field}");
-                check_known(&path, probe, &json!(decode::<Probe>(&path, probe)?))?;
+                decode_strict::<Probe>(&format!("{path}.{field}"), probe)?;
             }
         }
         for (index, set) in self.files.iter().enumerate() {
             check_dns_label(format_args!("{path}.files[{index}].name"), &set.name, 63 - VOLUME_SUFFIX.len())?;
             set.files.keys().try_for_each(|name| check_data_key(format_args!("{path}.files[{index}].files"), name))?;
         }
-        Ok(())
+        check_unique(format_args!("{path}.files[].mountPath"), self.files.iter().map(|set| &set.mount_path))
     }
 }
 
@@ -170,20 +173,5 @@ impl Port {
 impl FileSet {
     pub fn volume(&self) -> String {
         format!("{}{VOLUME_SUFFIX}", self.name)
-    }
-}
-
-/// The types of Kubernetes skip unknown keys, so those are the ones that `decoded` lacks.
-fn check_known(path: &str, given: &Value, decoded: &Value) -> Result<()> {
-    match given {
-        Value::Null => Ok(()),
-        _ if decoded.is_null() => Err(Error::invalid(path, "is no known field")),
-        Value::Object(fields) => {
-            fields.iter().try_for_each(|(key, value)| check_known(&format!("{path}.{key}"), value, &decoded[key]))
-        }
-        Value::Array(items) => {
-            (0..).zip(items).try_for_each(|(at, item)| check_known(&format!("{path}[{at}]"), item, &decoded[at]))
-        }
-        _ => Ok(()),
     }
 }

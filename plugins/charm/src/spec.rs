@@ -1,14 +1,12 @@
 //! The `CharmApplication` resource: what the application's operator decides.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use pintle_sdk::names::check_qualified_name;
 use pintle_sdk::prelude::*;
 
 use crate::status::Status;
 
 pub type App = Parent<CharmApplication>;
-pub type Labels = BTreeMap<String, String>;
 
 pub const APP_LABEL: &str = "juju-application";
 
@@ -125,10 +123,15 @@ impl CharmApplication {
                 [key, value] if !value.is_empty() => (key, value),
                 _ => return Err(Error::invalid("spec.placement", "must be like `key=value,key=value`")),
             };
-            check_qualified_name("spec.placement", key)?;
             selector.insert(key.into(), value.into());
         }
         Ok(selector)
+    }
+}
+
+impl Filesystem {
+    pub fn path(&self) -> String {
+        self.mount_path.clone().unwrap_or_else(|| format!("/var/lib/storage/{}", self.name))
     }
 }
 
@@ -147,11 +150,4 @@ pub fn labels(app: &App) -> Labels {
 
 pub fn metadata(app: &App, name: &str) -> Value {
     json!({"name": name, "labels": labels(app)})
-}
-
-/// A size in the form that the API server stores, so that it can be compared with a live one.
-pub fn quantity(mebibytes: u32) -> String {
-    let units = [("Pi", 1 << 30), ("Ti", 1 << 20), ("Gi", 1 << 10)];
-    let (unit, size) = units.into_iter().find(|(_, size)| mebibytes.is_multiple_of(*size)).unwrap_or(("Mi", 1));
-    format!("{}{unit}", mebibytes / size)
 }

@@ -1,6 +1,7 @@
 //! What an application reports: its phase, its units and its addresses.
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::{items, names};
 
 use crate::spec::{APP_LABEL, App};
 
@@ -56,7 +57,8 @@ struct Address {
 
 pub fn report(app: &App, phase: Phase, message: String, out: &mut Desired) -> Result<()> {
     let reason = format!("{phase:?}");
-    let event = if phase == Phase::Error { Event::warning(&reason, &message) } else { Event::normal(&reason, &message) };
+    let event =
+        if phase == Phase::Error { Event::warning(&reason, &message) } else { Event::normal(&reason, &message) };
     out.condition(Condition::new("Ready", phase == Phase::Active, &reason, &message).with_event(event));
 
     let units = units(app)?;
@@ -66,6 +68,10 @@ pub fn report(app: &App, phase: Phase, message: String, out: &mut Desired) -> Re
 }
 
 fn units(app: &App) -> Result<Vec<Unit>> {
+    // No Pod can have such a label, and the host would refuse the selector.
+    if names::check_label_value("metadata.name", app.name()).is_err() {
+        return Ok(Vec::new());
+    }
     let pods = cluster::select_objects(&Query::new("v1", "Pod").labels(format!("{APP_LABEL}={}", app.name())))?;
     let units = pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| Unit {
         name: pod.name().into(),
@@ -76,8 +82,8 @@ fn units(app: &App) -> Result<Vec<Unit>> {
 }
 
 fn service(live: &Object) -> Service {
-    let balancers = live["status"]["loadBalancer"]["ingress"].as_array().into_iter().flatten();
-    let external = live["spec"]["externalIPs"].as_array().into_iter().flatten();
+    let balancers = items(&live["status"]["loadBalancer"]["ingress"]).iter();
+    let external = items(&live["spec"]["externalIPs"]);
     let public = balancers.flat_map(|balancer| [&balancer["ip"], &balancer["hostname"]]).chain(external);
     let addresses = [(&live["spec"]["clusterIP"], "local-cloud")].into_iter().chain(public.map(|it| (it, "public")));
     let addresses =

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::{items, parse_bytes};
 
-use crate::spec::{App, Filesystem, labels, quantity};
+use crate::spec::{App, Filesystem, labels};
 
 type ByName<'a, T> = BTreeMap<&'a str, &'a T>;
 
@@ -14,7 +15,7 @@ pub fn claim_templates(app: &App) -> Result<Vec<Value>> {
     let Some(live) = app.live_object(ObjectRef::new("apps/v1", "StatefulSet", app.name()))? else {
         return Ok(wanted.values().map(|filesystem| template(filesystem, &json!(labels(app)))).collect());
     };
-    let stored = live["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten();
+    let stored = items(&live["spec"]["volumeClaimTemplates"]).iter();
     let stored: ByName<_> = stored.filter_map(|claim| Some((claim["metadata"]["name"].as_str()?, claim))).collect();
     if !wanted.keys().eq(stored.keys()) {
         let names = stored.into_keys().collect::<Vec<_>>().join(", ");
@@ -24,20 +25,21 @@ pub fn claim_templates(app: &App) -> Result<Vec<Value>> {
 }
 
 pub fn mount(filesystem: &Filesystem) -> Value {
-    let path = filesystem.mount_path.clone().unwrap_or_else(|| format!("/var/lib/storage/{}", filesystem.name));
-    json!({"name": filesystem.name, "mountPath": path, "readOnly": filesystem.read_only.then_some(true)})
+    json!({"name": filesystem.name, "mountPath": filesystem.path(), "readOnly": filesystem.read_only.then_some(true)})
 }
 
 fn unchanged(filesystem: &Filesystem, stored: &Value) -> Result<Value> {
-    let wanted = template(filesystem, &stored["metadata"]["labels"]);
-    for (field, pointer) in [("size", "/spec/resources/requests/storage"), ("storageClass", "/spec/storageClassName")] {
-        let [wanted, stored] = [&wanted, stored].map(|claim| claim.pointer(pointer).and_then(Value::as_str));
-        if wanted != stored {
-            let problem = format!("cannot change: it was {}", stored.unwrap_or("not set"));
-            return Err(Error::invalid(format_args!("spec.filesystems[name={}].{field}", filesystem.name), problem));
-        }
-    }
-    Ok(wanted)
+    let spec = &stored["spec"];
+    let (size, class) = (spec["resources"]["requests"]["storage"].as_str(), spec["storageClassName"].as_str());
+    let (field, was) = if size.and_then(parse_bytes) != Some(u128::from(filesystem.size) << 20) {
+        ("size", size)
+    } else if class != filesystem.storage_class.as_deref() {
+        ("storageClass", class)
+    } else {
+        return Ok(template(filesystem, &stored["metadata"]["labels"]));
+    };
+    let problem = format!("cannot change: it was {}", was.unwrap_or("not set"));
+    Err(Error::invalid(format_args!("spec.filesystems[name={}].{field}", filesystem.name), problem))
 }
 
 fn template(filesystem: &Filesystem, labels: &Value) -> Value {
@@ -45,7 +47,7 @@ fn template(filesystem: &Filesystem, labels: &Value) -> Value {
         "metadata": {"name": filesystem.name, "labels": labels},
         "spec": {
             "accessModes": ["ReadWriteOnce"],
-            "resources": {"requests": {"storage": quantity(filesystem.size)}},
+            "resources": {"requests": {"storage": format!("{}Mi", filesystem.size)}},
             "storageClassName": filesystem.storage_class,
         },
     })

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use pintle_sdk::hash;
 use pintle_sdk::prelude::*;
-use pintle_sdk::{check_unique, hash};
 
-use crate::pod_spec::{Container, FileSet, PodSpec};
-use crate::spec::{App, labels, metadata, quantity, selector};
+use crate::pod_spec::{Container, PodSpec};
+use crate::spec::{App, labels, metadata, selector};
 use crate::{network, sources, storage};
 
 const FILES_HASH: &str = "apps.pintle.dev/files-hash";
@@ -34,12 +34,10 @@ pub fn stop(app: &App, out: &mut Desired) {
 }
 
 fn template(app: &App, pod: &PodSpec) -> Result<Value> {
-    let filesystems = app.filesystems.iter().map(|filesystem| filesystem.name.clone());
-    check_unique("spec.filesystems", pod.file_sets().map(FileSet::volume).chain(filesystems))?;
-
     let containers = pod.containers.iter().enumerate().map(|(index, it)| container(app, it, index == 0));
-    let volumes =
-        pod.file_sets().map(|set| json!({"name": set.volume(), "configMap": {"name": sources::config_map_name(app, set)}}));
+    let volumes = pod
+        .file_sets()
+        .map(|set| json!({"name": set.volume(), "configMap": {"name": sources::config_map_name(app, set)}}));
     let pull_secrets = sources::pull_secrets(app, pod).map(|secret| json!({"name": secret["metadata"]["name"]}));
     let files: BTreeMap<_, _> = pod.file_sets().map(|set| (&set.name, &set.files)).collect();
     Ok(json!({
@@ -54,9 +52,9 @@ fn template(app: &App, pod: &PodSpec) -> Result<Value> {
 }
 
 fn container(app: &App, container: &Container, is_first: bool) -> Value {
-    let env = container.config.iter().map(|(name, value)| {
-        json!({"name": name, "value": value.as_str().map_or_else(|| value.to_string(), str::to_owned)})
-    });
+    let env = container.config.iter().map(
+        |(name, value)| json!({"name": name, "value": value.as_str().map_or_else(|| value.to_string(), str::to_owned)}),
+    );
     let files = container.files.iter().map(|set| json!({"name": set.volume(), "mountPath": set.mount_path}));
     let filesystems = app.filesystems.iter().filter(|_| is_first).map(storage::mount);
     json!({
@@ -80,7 +78,7 @@ fn resources(app: &App) -> Option<Value> {
     }
     let requests: BTreeMap<_, _> = counts.into_iter().map(|(name, count)| (name, count.to_string())).collect();
     let mut limits = requests.clone();
-    limits.extend(app.constraints.mem.map(|mebibytes| ("memory", quantity(mebibytes))));
+    limits.extend(app.constraints.mem.map(|mebibytes| ("memory", format!("{mebibytes}Mi"))));
     limits.extend(app.constraints.cpu_power.map(|millicores| ("cpu", format!("{millicores}m"))));
     (!limits.is_empty()).then(|| json!({"limits": limits, "requests": (!requests.is_empty()).then_some(requests)}))
 }

@@ -4,7 +4,7 @@ use pintle_sdk::prelude::*;
 
 use crate::naming::{self, APP_LABEL};
 use crate::pod;
-use crate::spec::{Labels, Registry};
+use crate::spec::Registry;
 
 /// What cannot change about a Deployment.
 pub struct Identity {

@@ -1,9 +1,11 @@
 //! Runs an Apicurio Registry 2.x server for each `ApicurioRegistry`.
 
+mod config;
 mod deployment;
 mod naming;
 mod network;
 mod pod;
+mod preview;
 mod settings;
 mod spec;
 mod status;
@@ -28,15 +30,12 @@ use crate::spec::{ApicurioRegistry, Registry};
 )]
 fn registry(registry: &Registry, out: &mut Desired) -> Result<()> {
     status::describe(registry, out)?;
-    match validate::spec(registry).and_then(|()| validate::https_secret(registry)) {
-        Ok(()) => add_children(registry, out)?,
-        Err(error) if error.kind() == ErrorKind::Invalid => {
-            out.freeze();
-            status::misconfigured(&error, out);
-            return Ok(());
-        }
-        Err(error) => return Err(error),
+    let checked = validate::spec(registry).and_then(|()| validate::https_secret(registry));
+    if let Err(error) = out.freeze_if_invalid(checked)? {
+        status::misconfigured(&error, out);
+        return Ok(());
     }
+    add_children(registry, out)?;
     status::progress(registry, out);
     Ok(())
 }
@@ -76,7 +75,7 @@ fn shut_down(registry: &Registry, _: Departure, out: &mut Desired) -> Result<Tea
 
 #[review(reviews(ApicurioRegistry))]
 fn check(review: &Review<ApicurioRegistry>, _: &mut Verdict) -> Result<()> {
-    review.changed_spec().map_or(Ok(()), |registry| validate::spec(registry))
+    review.changed_spec().map_or(Ok(()), validate::spec)
 }
 
 plugin!(registry, check);

@@ -2,7 +2,7 @@
 
 use pintle_sdk::prelude::*;
 
-use crate::spec::{Labels, Registry};
+use crate::spec::Registry;
 
 pub const APP_LABEL: &str = "app";
 

@@ -3,7 +3,7 @@
 use pintle_sdk::prelude::*;
 
 use crate::naming;
-use crate::spec::{Labels, Registry};
+use crate::spec::Registry;
 
 pub const HTTP_PORT: u16 = 8080;
 const HTTPS_PORT: u16 = 8443;
@@ -23,12 +23,8 @@ pub fn service(registry: &Registry, pods: &Labels) -> Value {
 }
 
 pub fn ingress(registry: &Registry) -> Value {
-    let backend = json!({"service": {"name": naming::name(registry, "service"), "port": {"number": HTTP_PORT}}});
-    let path = json!({"path": "/", "pathType": "Prefix", "backend": backend});
-    json!({
-        "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": naming::metadata(registry, "ingress"),
-        "spec": {"rules": [{"host": naming::host(registry), "http": {"paths": [path]}}]},
-    })
+    let (metadata, service) = (naming::metadata(registry, "ingress"), naming::name(registry, "service"));
+    pintle_sdk::network::ingress(metadata, &naming::host(registry), &service, HTTP_PORT)
 }
 
 pub fn policy(registry: &Registry, pods: &Labels) -> Value {

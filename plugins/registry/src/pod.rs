@@ -4,8 +4,9 @@ use pintle_sdk::prelude::*;
 
 use crate::naming;
 use crate::network::{self, HTTP_PORT};
+use crate::preview::{Container, PodTemplate};
 use crate::settings::Settings;
-use crate::spec::{Container, Labels, PodTemplate, Registry, has_content, or_default};
+use crate::spec::{Registry, has_content, or_default};
 
 pub const SERVER: &str = "registry";
 
@@ -13,8 +14,10 @@ pub const SERVER: &str = "registry";
 pub fn template(registry: &Registry, selected: &Labels) -> Result<PodTemplate> {
     let deployment = &registry.deployment;
     let mut template = deployment.pod_template_spec_preview.clone();
-    let labels: Labels =
-        [deployment.metadata.labels.clone(), naming::labels(registry), selected.clone()].into_iter().flatten().collect();
+    let labels: Labels = [deployment.metadata.labels.clone(), naming::labels(registry), selected.clone()]
+        .into_iter()
+        .flatten()
+        .collect();
     fill(&mut template.metadata, "labels", json!(labels));
     fill(&mut template.metadata, "annotations", json!(deployment.metadata.annotations));
 

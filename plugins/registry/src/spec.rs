@@ -1,38 +1,13 @@
-//! The `ApicurioRegistry` resource and the plugin's configuration. An empty field counts as not set.
-
-use std::collections::BTreeMap;
+//! The `ApicurioRegistry` resource. An empty field counts as not set.
 
 use k8s_openapi::api::core::v1::{LocalObjectReference, Toleration};
 use pintle_sdk::prelude::*;
-use pintle_sdk::schemars::Schema;
-use pintle_sdk::schemars::transform::RecursiveTransform;
 
+use crate::config::Config;
+use crate::preview::PodTemplate;
 use crate::status::Status;
 
 pub type Registry = Parent<ApicurioRegistry, Config>;
-pub type Labels = BTreeMap<String, String>;
-
-/// The plugin's configuration.
-#[schema]
-pub struct Config {
-    /// The server's version: the tag of the default images, and a label.
-    #[field(default = "2.6.4.Final", pattern = "^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$")]
-    pub version: String,
-    /// Images to use in place of `quay.io/apicurio/apicurio-registry-<persistence>:<version>`.
-    #[field(default)]
-    pub images: Images,
-}
-
-#[schema]
-#[derive(Default)]
-pub struct Images {
-    /// For the persistence `mem`.
-    pub mem: Option<String>,
-    /// For the persistence `sql`.
-    pub sql: Option<String>,
-    /// For the persistence `kafkasql`.
-    pub kafkasql: Option<String>,
-}
 
 /// An Apicurio Registry 2.x server.
 #[parent(
@@ -40,22 +15,17 @@ pub struct Images {
     version = "v1",
     status = Status,
     observed_generation = false,
+    stored_defaults = false,
     column("Persistence", ".spec.configuration.persistence"),
     column("Host", ".status.info.host")
 )]
 #[derive(Default)]
 #[serde(default)]
-#[schemars(transform = RecursiveTransform(drop_default))]
 pub struct ApicurioRegistry {
     /// How the server behaves.
     pub configuration: Configuration,
     /// How the server runs.
     pub deployment: Deployment,
-}
-
-/// The API server would write each default, an empty string or block, into the stored spec.
-fn drop_default(schema: &mut Schema) {
-    schema.remove("default");
 }
 
 #[schema]
@@ -249,41 +219,6 @@ pub struct ManagedResources {
     pub disable_pod_disruption_budget: bool,
 }
 
-#[schema]
-#[derive(Default)]
-#[serde(default)]
-pub struct PodTemplate {
-    /// The template's metadata, without labels and annotations.
-    pub metadata: Map<String, Value>,
-    /// A pod spec, without affinity, tolerations and imagePullSecrets.
-    pub spec: PodSpec,
-}
-
-#[schema]
-#[derive(Default)]
-pub struct PodSpec {
-    /// Sidecars, and settings other than `env` and `image` for the container `registry`.
-    pub containers: Vec<Container>,
-    /// More volumes.
-    pub volumes: Vec<Value>,
-    #[serde(flatten)]
-    pub rest: Map<String, Value>,
-}
-
-#[schema]
-#[derive(Default)]
-pub struct Container {
-    /// The server's container is `registry`.
-    #[field(min_len = 1)]
-    pub name: String,
-    /// Its ports.
-    pub ports: Vec<Value>,
-    /// Its mounts.
-    pub volume_mounts: Vec<Value>,
-    #[serde(flatten)]
-    pub rest: Map<String, Value>,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Persistence {
     Mem,
@@ -300,17 +235,6 @@ impl Configuration {
             _ => Err(Error::invalid("spec.configuration.persistence", "must be `mem`, `sql` or `kafkasql`")
                 .with_reason("InvalidPersistenceOption")),
         }
-    }
-}
-
-impl Config {
-    pub fn image(&self, persistence: Persistence) -> String {
-        let (name, image) = match persistence {
-            Persistence::Mem => ("mem", &self.images.mem),
-            Persistence::Sql => ("sql", &self.images.sql),
-            Persistence::Kafka => ("kafkasql", &self.images.kafkasql),
-        };
-        image.clone().unwrap_or_else(|| format!("quay.io/apicurio/apicurio-registry-{name}:{}", self.version))
     }
 }
 

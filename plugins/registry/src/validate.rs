@@ -1,15 +1,19 @@
 //! The checks that a spec must pass before anything is changed.
 
+use pintle_sdk::names;
 use pintle_sdk::prelude::*;
 
-use crate::pod::SERVER;
+use crate::preview;
 use crate::settings::{BOOTSTRAP_SERVERS, DATASOURCE_URL, DATASOURCE_USERNAME};
-use crate::spec::{ApicurioRegistry, Configuration, KafkaSecurity, Persistence, PodTemplate, has_content, is_set};
+use crate::spec::{ApicurioRegistry, Configuration, KafkaSecurity, Persistence, has_content, is_set};
 
-const PREVIEW: &str = "spec.deployment.podTemplateSpecPreview";
+const HTTPS_SECRET: &str = "spec.configuration.security.https.secretName";
+const INVALID_VALUE: &str = "InvalidValue";
+/// What leaves room for the Service's name.
+const MAX_NAME_LEN: usize = 63 - "-service".len();
 
 /// The checks that need no other object.
-pub fn spec(registry: &ApicurioRegistry) -> Result<()> {
+pub fn spec(registry: &Object<ApicurioRegistry>) -> Result<()> {
     let configuration = &registry.configuration;
     match configuration.persistence()? {
         Persistence::Mem => {}
@@ -28,10 +32,25 @@ pub fn spec(registry: &ApicurioRegistry) -> Result<()> {
     if is_set(keycloak) {
         require_all("security.keycloak", [("url", &keycloak.url), ("realm", &keycloak.realm)])?;
     }
-    if registry.deployment.replicas.is_some_and(i32::is_negative) {
-        return Err(invalid_value("spec.deployment.replicas", "must be 0 or more"));
+    values(registry).map_err(|error| error.with_reason(INVALID_VALUE))
+}
+
+/// The API server would refuse these in one child, but only after another has changed.
+fn values(registry: &Object<ApicurioRegistry>) -> Result<()> {
+    let deployment = &registry.deployment;
+    names::check_dns_label("metadata.name", registry.name(), MAX_NAME_LEN)?;
+    if deployment.replicas.is_some_and(i32::is_negative) {
+        return Err(Error::invalid("spec.deployment.replicas", "must be 0 or more"));
     }
-    preview(&registry.deployment.pod_template_spec_preview)
+    if is_set(&deployment.host) {
+        names::check_host("spec.deployment.host", &deployment.host)?;
+    }
+    names::check_labels("spec.deployment.metadata.labels", &deployment.metadata.labels)?;
+    names::check_annotations("spec.deployment.metadata.annotations", &deployment.metadata.annotations)?;
+    preview::check(&deployment.pod_template_spec_preview)?;
+
+    let https = &registry.configuration.security.https;
+    if https.is_on() { names::check_dns_name(HTTPS_SECRET, &https.secret_name) } else { Ok(()) }
 }
 
 /// The read is tracked, so the registry goes on as soon as the Secret is there.
@@ -41,16 +60,14 @@ pub fn https_secret(registry: &ApicurioRegistry) -> Result<()> {
         return Ok(());
     }
     let target = ObjectRef::new("v1", "Secret", &https.secret_name);
-    let problem = match cluster::get_object(&target) {
-        Ok(Some(secret)) => match ["tls.crt", "tls.key"].into_iter().find(|key| !has_content(&secret["data"][key])) {
+    let problem = match cluster::get_object(&target)? {
+        Some(secret) => match ["tls.crt", "tls.key"].into_iter().find(|key| !has_content(&secret["data"][key])) {
             Some(key) => format!("{target} lacks the key `{key}`"),
             None => return Ok(()),
         },
-        Ok(None) => format!("there is no {target}: create it with the keys `tls.crt` and `tls.key`"),
-        Err(error) if error.kind() == ErrorKind::Malformed => error.to_string(),
-        Err(error) => return Err(error),
+        None => format!("there is no {target}: create it with the keys `tls.crt` and `tls.key`"),
     };
-    Err(invalid_value("spec.configuration.security.https.secretName", &problem))
+    Err(invalid_value(HTTPS_SECRET, &problem))
 }
 
 fn kafka_security(KafkaSecurity { tls, scram }: &KafkaSecurity) -> Result<()> {
@@ -72,31 +89,6 @@ fn kafka_security(KafkaSecurity { tls, scram }: &KafkaSecurity) -> Result<()> {
     }
 }
 
-fn preview(template: &PodTemplate) -> Result<()> {
-    let forbid = |fields: &Map<String, Value>, path: &str, field: &str, home: &str| {
-        if fields.get(field).is_some_and(has_content) {
-            let problem = format!("may not be set here: use `spec.{home}.{field}`");
-            return Err(invalid_value(&format!("{PREVIEW}.{path}.{field}"), &problem));
-        }
-        Ok(())
-    };
-    for field in ["labels", "annotations"] {
-        forbid(&template.metadata, "metadata", field, "deployment.metadata")?;
-    }
-    for field in ["affinity", "tolerations", "imagePullSecrets"] {
-        forbid(&template.spec.rest, "spec", field, "deployment")?;
-    }
-    let containers = &template.spec.containers;
-    for (index, server) in containers.iter().enumerate().filter(|(_, container)| container.name == SERVER) {
-        let path = format!("spec.containers[{index}]");
-        forbid(&server.rest, &path, "env", "configuration")?;
-        forbid(&server.rest, &path, "image", "deployment")?;
-    }
-    let names = containers.iter().map(|container| &container.name);
-    pintle_sdk::check_unique(format_args!("{PREVIEW}.spec.containers"), names)
-        .map_err(|error| error.with_reason("InvalidValue"))
-}
-
 fn require_setting(configuration: &Configuration, field: &str, value: &str, variable: &str) -> Result<()> {
     let mut supplied = configuration.env.iter().filter(|it| it.name == variable);
     if !value.is_empty() || supplied.any(|it| it.value.as_ref().is_some_and(is_set) || is_set(&it.value_from)) {
@@ -106,10 +98,17 @@ fn require_setting(configuration: &Configuration, field: &str, value: &str, vari
 }
 
 fn require_all<const N: usize>(block: &str, fields: [(&str, &String); N]) -> Result<()> {
-    match fields.into_iter().find(|(_, value)| value.is_empty()) {
-        Some((field, _)) => Err(missing(&format!("{block}.{field}"), "is required: set it, or remove the block")),
-        None => Ok(()),
+    for (name, value) in fields {
+        let field = format!("{block}.{name}");
+        if value.is_empty() {
+            return Err(missing(&field, "is required: set it, or remove the block"));
+        }
+        if name.ends_with("SecretName") {
+            names::check_dns_name(format_args!("spec.configuration.{field}"), value)
+                .map_err(|error| error.with_reason(INVALID_VALUE))?;
+        }
     }
+    Ok(())
 }
 
 fn missing(field: &str, problem: &str) -> Error {
@@ -117,5 +116,5 @@ fn missing(field: &str, problem: &str) -> Error {
 }
 
 fn invalid_value(field: &str, problem: &str) -> Error {
-    Error::invalid(field, problem).with_reason("InvalidValue")
+    Error::invalid(field, problem).with_reason(INVALID_VALUE)
 }

@@ -1,10 +1,10 @@
 //! The plugin at work on a cluster in memory.
 
+mod validation;
+
 use pintle_sdk::testing::Cluster;
 
 use super::*;
-
-const PASSWORD: &str = "opensesame";
 
 /// A pod spec whose one container has these fields besides an image and a port.
 fn container(fields: Value) -> String {
@@ -51,7 +51,7 @@ fn status(cluster: &Cluster, app: &ObjectRef) -> Value {
 #[test]
 fn each_example_becomes_active_and_then_costs_no_write() {
     let (mut cluster, _) = settled(json!({}));
-    for example in [include_str!("../examples/stateless.yaml"), include_str!("../examples/stateful.yaml")] {
+    for example in [include_str!("../../examples/stateless.yaml"), include_str!("../../examples/stateful.yaml")] {
         let app = cluster.apply_yaml(example).remove(0);
         cluster.settle();
         assert_eq!(status(&cluster, &app)["phase"], "Active");
@@ -83,70 +83,11 @@ fn a_stateful_application_stops_and_starts_any_number_of_times() {
 
         edit(&mut cluster, &app, json!({"scale": 2, "podSpec": container(json!({"image": image}))}));
         let spec = workload(&cluster, "StatefulSet");
-        assert_eq!([&spec["replicas"], &spec["template"]["spec"]["containers"][0]["image"]], [&json!(2), &json!(image)]);
+        assert_eq!(
+            [&spec["replicas"], &spec["template"]["spec"]["containers"][0]["image"]],
+            [&json!(2), &json!(image)]
+        );
         assert_eq!(status(&cluster, &app)["phase"], "Active");
-    }
-}
-
-/// Each with the end of the field's name.
-fn invalid_specs() -> Vec<(Value, &'static str)> {
-    let yaml = |text: &str| json!({"podSpec": text.replace("PASSWORD", PASSWORD)});
-    let with = |fields: Value| yaml(&container(fields));
-    let set = |name: &str, file: &str| json!({"name": name, "mountPath": "/etc/a", "files": {file: ""}});
-    let gpu = |model: &str| json!({"type": "nvidia.com/gpu", "count": 1, "gpu": model});
-    let definitions = "{containers: [{name: a, image: a}], customResourceDefinitions: [{name: a/b, spec: {}}]}";
-    vec![
-        (yaml("containers: [{password: PASSWORD"), "spec.podSpec"),
-        (yaml("PASSWORD"), "spec.podSpec"),
-        (yaml(&"[".repeat(10_000)), "spec.podSpec"),
-        (yaml("containers: []"), "podSpec.containers"),
-        (yaml("sidecars: []"), "podSpec.sidecars"),
-        (yaml("containers: [{name: a, image: a}, {name: a, image: b}]"), "podSpec.containers"),
-        (yaml("containers: [{name: a, imageDetails: {imagePath: a, password:PASSWORD}}]"), "[0].imageDetails"),
-        (yaml("containers: [{name: a, imageDetails: PASSWORD}]"), "[0].imageDetails"),
-        (yaml(definitions), "podSpec.customResourceDefinitions"),
-        (with(json!({"name": "Web"})), "containers[0].name"),
-        (with(json!({"image": null})), "containers[0].image"),
-        (with(json!({"imageDetails": {"imagePath": "a"}})), "containers[0].image"),
-        (with(json!({"env": []})), "containers[0].env"),
-        (with(json!({"config": {"A": [1]}})), "config.A"),
-        (with(json!({"livenessProbe": {"httpGet": {"port": 80, "url": "/"}}})), "livenessProbe.httpGet.url"),
-        (with(json!({"ports": []})), "ports"),
-        (with(json!({"ports": [{"containerPort": 0}]})), "ports"),
-        (with(json!({"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]})), "ports"),
-        (with(json!({"files": [set("a", "f"), set("a", "g")]})), "containers[].files"),
-        (with(json!({"files": [set("a", "../f")]})), "files[0].files"),
-        (json!({"placement": "zone"}), "spec.placement"),
-        (json!({"placement": "zone=a,"}), "spec.placement"),
-        (json!({"placement": "=a"}), "spec.placement"),
-        (json!({"placement": "zone=a=b"}), "spec.placement"),
-        (json!({"devices": [gpu("small"), gpu("large")]}), "spec.devices"),
-    ]
-}
-
-#[test]
-fn an_invalid_spec_is_denied_or_reported_with_its_field_and_changes_no_child() {
-    for (mut spec, field) in invalid_specs() {
-        let (mut cluster, app) = settled(json!({}));
-        spec["tags"] = json!({"would-change": "every-child"});
-        let verdict = cluster.review(manifest(spec.clone())).unwrap();
-        assert_eq!(edit(&mut cluster, &app, spec.clone()), [""; 0], "{field}");
-        let status = status(&cluster, &app);
-        let message = status["message"].as_str().unwrap();
-        assert!(status["phase"] == "Error" && message.contains(&format!("{field}: ")), "{field}: {status}");
-        assert!(!format!("{status} {:?}", cluster.events()).contains(PASSWORD), "{status}");
-        assert_eq!(verdict.violations(), [message]);
-
-        spec["scale"] = json!(0);
-        assert!(cluster.review(manifest(spec)).unwrap().violations().is_empty());
-    }
-}
-
-#[test]
-fn review_allows_a_valid_spec_with_or_without_a_pod_spec() {
-    let cluster = Cluster::new(plugin());
-    for spec in [json!({"placement": "zone=a"}), json!({"podSpec": null})] {
-        assert!(cluster.review(manifest(spec)).unwrap().violations().is_empty());
     }
 }
 
@@ -205,7 +146,7 @@ fn claim_templates_stay_as_they_were_made() {
     let (mut cluster, app) = settled(json!({"tags": {"tier": "one"}, "filesystems": [data, logs]}));
     let claims = workload(&cluster, "StatefulSet")["volumeClaimTemplates"].clone();
     assert_eq!(claims[0]["metadata"]["labels"], json!({"juju-application": "shop", "tier": "one"}));
-    assert_eq!([0, 1].map(|at| &claims[at]["spec"]["resources"]["requests"]["storage"]), ["2Gi", "1536Mi"]);
+    assert_eq!([0, 1].map(|at| &claims[at]["spec"]["resources"]["requests"]["storage"]), ["2048Mi", "1536Mi"]);
 
     let moved = json!({"name": "logs", "size": 1536, "mountPath": "/logs", "readOnly": true});
     edit(&mut cluster, &app, json!({"tags": {"tier": "two"}, "filesystems": [moved, data]}));
@@ -218,7 +159,10 @@ fn claim_templates_stay_as_they_were_made() {
         (json!([]), "spec.filesystems: "),
         (json!([data, logs, {"name": "more", "size": 1}]), "spec.filesystems: "),
         (json!([data, {"name": "logs", "size": 1}]), "spec.filesystems[name=logs].size: "),
-        (json!([data, {"name": "logs", "size": 1536, "storageClass": "fast"}]), "spec.filesystems[name=logs].storageClass: "),
+        (
+            json!([data, {"name": "logs", "size": 1536, "storageClass": "fast"}]),
+            "spec.filesystems[name=logs].storageClass: ",
+        ),
     ] {
         assert_eq!(edit(&mut cluster, &app, json!({"filesystems": filesystems})), [""; 0]);
         assert!(cluster.condition(&app, "Ready").message.starts_with(field), "{field}");
@@ -257,5 +201,8 @@ fn units_are_the_pods_that_are_not_terminating() {
     cluster.settle();
     let status = status(&cluster, &app);
     assert_eq!(status["replicas"], 2);
-    assert_eq!(status["units"], json!([{"name": "a", "address": "10.0.0.1", "ready": true}, {"name": "b", "ready": false}]));
+    assert_eq!(
+        status["units"],
+        json!([{"name": "a", "address": "10.0.0.1", "ready": true}, {"name": "b", "ready": false}])
+    );
 }
