@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pintle_sdk::network::ServiceType;
 use pintle_sdk::prelude::*;
 
 /// The label on every child and Pod. Its value is the Microservice's name.
@@ -32,7 +33,7 @@ pub struct Microservice {
     #[field(default = 80, min = 1, max = 65535)]
     pub port: i32,
     /// The type of the Service. A change applies at once, without an update.
-    #[field(default = ServiceType::ClusterIP)]
+    #[field(default)]
     pub service_type: ServiceType,
     /// The files in `/config`, by name.
     pub config: BTreeMap<String, File>,
@@ -40,7 +41,7 @@ pub struct Microservice {
     /// `NAME-config--FILE` are merged into each file's content.
     pub config_overrides: Option<Reference>,
     /// Annotations for the Pods.
-    pub extra_pod_annotations: BTreeMap<String, String>,
+    pub extra_pod_annotations: Labels,
     /// The Secrets to pull the image with.
     pub image_pull_secrets: Vec<Reference>,
     /// Gives the container a random token that never changes, as `SERVICE_TOKEN`.
@@ -53,13 +54,6 @@ pub struct Microservice {
     /// If false, nothing is created, changed or repaired.
     #[field(default = true)]
     pub is_managed: bool,
-}
-
-#[schema]
-pub enum ServiceType {
-    ClusterIP,
-    NodePort,
-    LoadBalancer,
 }
 
 /// One generated file.

@@ -89,7 +89,7 @@ fn obstacles(service: &Parent<Microservice>, release: &Release) -> Result<Vec<St
 
 #[review(reviews(Microservice))]
 fn check(review: &Review<Microservice>, _: &mut Verdict) -> Result<()> {
-    review.object().map_or(Ok(()), validate)
+    review.changed_spec().map_or(Ok(()), validate)
 }
 
 plugin!(microservice, check);

@@ -1,7 +1,7 @@
 //! One version of a service: all that changes only by an update.
 
-use pintle_sdk::hash;
 use pintle_sdk::prelude::*;
+use pintle_sdk::{hash, pod};
 
 use crate::api::{Microservice, REVISION};
 use crate::children;
@@ -27,13 +27,13 @@ impl Release {
 }
 
 fn pod_spec(service: &Object<Microservice>) -> Value {
-    let token = json!({"secretKeyRef": {"name": children::token_name(service), "key": children::TOKEN_KEY}});
+    let token = pod::secret_env("SERVICE_TOKEN", &children::token_name(service), children::TOKEN_KEY);
     json!({
         "containers": [{
             "name": "service",
             "image": service.image,
             "command": unless_empty(&service.command),
-            "env": service.generate_token.then(|| json!([{"name": "SERVICE_TOKEN", "valueFrom": token}])),
+            "env": service.generate_token.then_some([token]),
             "ports": [{"name": "http", "containerPort": service.port}],
             "volumeMounts": [{"name": "config", "mountPath": "/config", "readOnly": true}],
         }],

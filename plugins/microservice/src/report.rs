@@ -37,12 +37,12 @@ pub fn release(release: &Result<Release>, live: Option<&Live>, out: &mut Desired
 }
 
 pub fn ready(service: &Parent<Microservice>, status: Status) -> Result<Condition> {
-    if let Some(refusal) = service.refusal(service.children()) {
-        return Ok(not_ready(refusal.reason(), &refusal));
+    if let Some(child) = service.refused().next() {
+        return Ok(not_ready(child.state.reason(), child));
     }
     let deployment = deployment_ref(service);
     let progress = match service.child(&deployment).filter(|child| !child.message.is_empty()) {
-        Some(child) => format!("{deployment}: {}", child.message),
+        Some(child) => child.to_string(),
         None => format!("{deployment} is not rolled out yet"),
     };
     Ok(match (status.state, status.update_state) {

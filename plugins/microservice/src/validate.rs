@@ -13,7 +13,7 @@ use crate::{children, files};
 const MAX_ANNOTATION_BYTES: usize = 250 << 10;
 
 pub fn validate(service: &Object<Microservice>) -> Result<()> {
-    names::check_dns_label("metadata.name", service.name(), 63)?;
+    names::check_service_name("metadata.name", service.name(), 63)?;
     if service.image.is_empty() || service.image.contains(char::is_whitespace) {
         return Err(Error::invalid("spec.image", "must name an image, without spaces"));
     }
@@ -25,7 +25,7 @@ pub fn validate(service: &Object<Microservice>) -> Result<()> {
     check_unique("spec.imagePullSecrets", service.image_pull_secrets.iter().map(|secret| &secret.name))?;
     for (index, other) in service.wait_for.iter().enumerate() {
         let field = format!("spec.waitFor[{index}]");
-        names::check_dns_label(&field, other, 63)?;
+        names::check_service_name(&field, other, 63)?;
         if other == service.name() {
             return Err(Error::invalid(field, "a service cannot wait for itself"));
         }
@@ -49,9 +49,7 @@ fn check_config(service: &Object<Microservice>) -> Result<()> {
 
 fn check_annotations(service: &Microservice) -> Result<()> {
     let (field, annotations) = ("spec.extraPodAnnotations", &service.extra_pod_annotations);
-    for key in annotations.keys() {
-        names::check_qualified_name(field, key)?;
-    }
+    names::check_annotations(field, annotations)?;
     if annotations.contains_key(REVISION) {
         return Err(Error::invalid(field, format_args!("`{REVISION}` is set by the plugin: leave it out")));
     }

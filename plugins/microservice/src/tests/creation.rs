@@ -146,12 +146,13 @@ fn an_invalid_spec_is_refused_by_the_policy_and_changes_nothing() {
         ("spec.waitFor[1]", json!({"waitFor": ["db", "web"]})),
     ] {
         let mut rig = Rig::running();
+        let verdict = rig.0.review(manifest(spec.clone())).unwrap();
         rig.0.take_writes();
-        rig.edit(spec.clone());
+        rig.edit(spec);
         rig.assert_condition("Ready", false, "InvalidSpec");
         let message = rig.condition("Ready").message;
         assert!(message.starts_with(&format!("{field}: ")), "{message}");
-        assert_eq!(rig.0.review(manifest(spec)).unwrap().violations(), [message]);
+        assert_eq!(verdict.violations(), [message]);
         let writes = rig.0.take_writes();
         assert!(writes.iter().all(|write| write.contains(" Event/") || write.contains(" Microservice/")), "{writes:?}");
         assert_eq!((rig.status(), rig.events()), (Status::RUNNING, vec!["InvalidSpec".to_owned()]));
@@ -162,6 +163,16 @@ fn an_invalid_spec_is_refused_by_the_policy_and_changes_nothing() {
 fn the_policy_takes_a_good_spec_but_no_name_that_a_service_cannot_have() {
     let (cluster, mut service) = (Cluster::new(plugin()), manifest(json!({})));
     assert_eq!(cluster.review(&service).unwrap().violations(), [""; 0]);
-    service["metadata"]["name"] = "web.v2".into();
-    assert!(cluster.review(&service).unwrap().violations()[0].starts_with("metadata.name: "));
+    for name in ["web.v2", "2web"] {
+        service["metadata"]["name"] = name.into();
+        assert!(cluster.review(&service).unwrap().violations()[0].starts_with("metadata.name: "));
+    }
+}
+
+#[test]
+fn the_policy_lets_a_stored_invalid_service_change_its_metadata() {
+    let rig = Rig::new(json!({"waitFor": ["web"]}));
+    let mut service = rig.0.object(web("Microservice")).json().clone();
+    service["metadata"]["labels"] = json!({"team": "a"});
+    assert_eq!(rig.0.review(&service).unwrap().violations(), [""; 0]);
 }
