@@ -58,6 +58,8 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod time;
+#[cfg(feature = "tls")]
+pub mod tls;
 mod wit;
 
 pub use k8s_openapi;

@@ -263,6 +263,15 @@ fn the_certificate_is_renewed_thirty_days_before_it_expires_and_the_server_resta
 }
 
 #[test]
+fn a_certificate_of_ones_own_stays_though_it_is_a_chain() {
+    let (mut cluster, _) = started(SHOP);
+    let chain = published(&cluster, "ca.crt").repeat(2);
+    cluster.edit(secret("shop-db-tls"), json!({"stringData": {"tls.crt": chain}}));
+    cluster.settle();
+    assert_eq!(published(&cluster, "ca.crt"), chain);
+}
+
+#[test]
 fn a_certificate_that_the_api_server_refuses_is_reported_with_the_cause() {
     let mut cluster = Cluster::new(plugin());
     cluster.refuse(secret("shop-db-tls"), "over quota");
@@ -270,6 +279,11 @@ fn a_certificate_that_the_api_server_refuses_is_reported_with_the_cause() {
     cluster.settle();
     let ready = cluster.condition(&db, "Ready");
     assert!(ready.message.contains("over quota"), "{ready:?}");
+
+    cluster.accept(secret("shop-db-tls"));
+    cluster.advance(Duration::from_secs(600));
+    cluster.settle();
+    assert!(cluster.get(server()).is_some());
 }
 
 #[test]
