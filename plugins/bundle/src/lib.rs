@@ -44,12 +44,7 @@ fn tear_down(_: &Parent<Bundle>, _: Departure, _: &mut Desired) -> Result<Teardo
 
 #[review(reviews(Bundle))]
 fn check(review: &Review<Bundle>, _: &mut Verdict) -> Result<()> {
-    let Some(requested) = review.object() else { return Ok(()) };
-    // A Bundle that is invalid already must still be able to get a status and lose its finalizer.
-    if matches!(review.old_object(), Ok(Some(stored)) if stored.resources == requested.resources) {
-        return Ok(());
-    }
-    Graph::new(&requested.resources).map(drop)
+    review.changed_spec().map_or(Ok(()), |bundle| Graph::new(&bundle.resources).map(drop))
 }
 
 plugin!(bundle, check);

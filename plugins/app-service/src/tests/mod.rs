@@ -106,7 +106,9 @@ impl Rig {
 
     /// Less the Namespace.
     fn children(&self) -> String {
-        self.0.children(shop()).join(" ").replace(" Namespace/acme", "")
+        let mut children = self.0.children(shop());
+        children.retain(|name| name != "Namespace/acme");
+        children.join(" ")
     }
 
     /// The plugin's own, without the `Upgrade` that they start with.

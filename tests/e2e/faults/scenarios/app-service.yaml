@@ -15,3 +15,6 @@ update:
   spec:
     configMaps: [{name: kept, data: {page: "2"}}, {name: added, data: {page: "2"}}]
     services: [{name: new, ports: [{port: 80}]}]
+ignored:
+  # The log tells what the host saw on the way: a refused write, or one more count of ready Pods.
+  AppService/store: [/status/log]
