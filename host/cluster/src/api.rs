@@ -47,18 +47,6 @@ impl Request {
     }
 }
 
-#[derive(Debug)]
-pub struct Failure {
-    pub refusal: Refusal,
-    pub retry_after: Option<Duration>,
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        Self { refusal, retry_after: None }
-    }
-}
-
 pub struct Api {
     pub runtime: Handle,
     pub request_timeout: Duration,
@@ -97,16 +85,16 @@ impl Api {
     }
 
     /// One attempt, up to the end of the reply.
-    pub async fn send(&self, request: &Request) -> Result<Bytes, Failure> {
+    pub async fn send(&self, request: &Request) -> Result<Bytes, Refusal> {
         self.send_within(request, self.request_timeout).await
     }
 
-    pub async fn send_within(&self, request: &Request, limit: Duration) -> Result<Bytes, Failure> {
+    pub async fn send_within(&self, request: &Request, limit: Duration) -> Result<Bytes, Refusal> {
         self.within(request, limit, async { collect(self.start(request).await?).await }).await
     }
 
     /// One attempt, up to the start of the reply.
-    pub async fn open(&self, request: &Request) -> Result<Body, Failure> {
+    pub async fn open(&self, request: &Request) -> Result<Body, Refusal> {
         self.within(request, self.request_timeout, self.start(request)).await
     }
 
@@ -137,8 +125,8 @@ impl Api {
         &self,
         request: &Request,
         limit: Duration,
-        exchange: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
+        exchange: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
         if let Ok(outcome) = timeout(limit, exchange).await {
             self.unanswered.lock().remove(&request.method);
             return outcome;
@@ -147,10 +135,10 @@ impl Api {
         let message = format!("the API server did not answer {} {path} within {limit:?}", request.method);
         self.unanswered.lock().insert(request.method.clone(), (Instant::now(), message.clone()));
         self.drop_idle_connections();
-        Err(Refusal::new(0, NO_ANSWER, message).into())
+        Err(Refusal::new(0, NO_ANSWER, message))
     }
 
-    async fn start(&self, request: &Request) -> Result<Body, Failure> {
+    async fn start(&self, request: &Request) -> Result<Body, Refusal> {
         let outgoing = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -165,12 +153,12 @@ impl Api {
             return Ok(body);
         }
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(wire::failure(head.status.as_u16(), &collect(body).await?, retry_after))
+        Err(wire::refusal(head.status.as_u16(), &collect(body).await?, retry_after))
     }
 }
 
-async fn collect(body: Body) -> Result<Bytes, Failure> {
-    body.collect_bytes().await.map_err(|error| broken(&error).into())
+async fn collect(body: Body) -> Result<Bytes, Refusal> {
+    body.collect_bytes().await.map_err(|error| broken(&error))
 }
 
 /// Names the root cause of a failed connection.
@@ -187,26 +175,26 @@ pub fn broken(error: &(dyn Error + 'static)) -> Refusal {
 /// Repeats an attempt for a few seconds, while it fails in a way that may pass.
 pub async fn retrying<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, Refusal>
 where
-    F: Future<Output = Result<T, Failure>>,
+    F: Future<Output = Result<T, Refusal>>,
 {
     const RETRIES: usize = 4;
     const PATIENCE: Duration = Duration::from_secs(5);
     let mut backoff = Backoff::default();
     let mut give_up = None;
     for _ in 0..RETRIES {
-        let Failure { refusal, retry_after } = match attempt().await {
+        let refusal = match attempt().await {
             Ok(reply) => return Ok(reply),
-            Err(failure) => failure,
+            Err(refusal) => refusal,
         };
         let may_pass = refusal.reason == UNREACHABLE || refusal.code == 429 || refusal.code >= 500;
-        let delay = backoff.next(retry_after);
+        let delay = backoff.next(refusal.retry_after);
         let give_up = *give_up.get_or_insert_with(|| Instant::now() + PATIENCE);
         if !may_pass || refusal.is_permanent() || Instant::now() + delay > give_up {
             return Err(refusal);
         }
         sleep(delay).await;
     }
-    attempt().await.map_err(|failure| failure.refusal)
+    attempt().await
 }
 
 #[cfg(test)]
@@ -215,13 +203,11 @@ mod tests {
 
     /// When each attempt was made, if all of them fail in this way.
     async fn attempts(refusal: Refusal, retry_after: Option<u64>) -> Vec<Duration> {
+        let refusal = Refusal { retry_after: retry_after.map(Duration::from_secs), ..refusal };
         let (start, mut times) = (Instant::now(), Vec::new());
         let outcome = retrying::<(), _>(|| {
             times.push(start.elapsed());
-            std::future::ready(Err(Failure {
-                refusal: refusal.clone(),
-                retry_after: retry_after.map(Duration::from_secs),
-            }))
+            std::future::ready(Err(refusal.clone()))
         })
         .await;
         assert_eq!(outcome, Err(refusal));

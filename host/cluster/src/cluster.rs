@@ -73,7 +73,7 @@ impl Cluster {
 
     /// A GET of something that is no object, such as a Pod's proxy. The path must be escaped.
     pub async fn get_path(&self, path: &str) -> Result<bytes::Bytes, Refusal> {
-        self.0.api.send(&Request::get(path.to_owned())).await.map_err(|failure| failure.refusal)
+        self.0.api.send(&Request::get(path.to_owned())).await
     }
 
     /// `None` if the server must be asked first. It neither waits nor spawns.
@@ -126,7 +126,7 @@ impl Cluster {
         retrying(|| async {
             let mut objects = Vec::new();
             list::all(&self.0.api, selection, |json| objects.push(wire::decode(json, &selection.resource))).await?;
-            Ok(objects.into_iter().collect::<Result<_, _>>()?)
+            objects.into_iter().collect()
         })
         .await
     }
@@ -140,7 +140,7 @@ impl Cluster {
         let reply = retrying(|| async {
             let _slot = self.0.writes.acquire().await;
             if !permit.is_valid() {
-                return Err(Refusal::lease_lost().into());
+                return Err(Refusal::lease_lost());
             }
             self.0.api.send(&request).await
         })

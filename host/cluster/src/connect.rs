@@ -163,12 +163,12 @@ fn address(url: &http::Uri) -> String {
 
 /// Every authenticated user may read `/api`, and nobody else.
 async fn greet(api: &Api, server: &str) -> Result<(), ConnectError> {
-    let Err(failure) = api.send_within(&Request::get("/api".to_owned()), GREETING_TIMEOUT).await else {
+    let Err(refusal) = api.send_within(&Request::get("/api".to_owned()), GREETING_TIMEOUT).await else {
         return Ok(());
     };
-    let (server, cause) = (server.to_owned(), printable(&failure.refusal.message, 300));
-    let handshake_says = |text: &str| failure.refusal.reason == UNREACHABLE && cause.contains(text);
-    match failure.refusal.code {
+    let (server, cause) = (server.to_owned(), printable(&refusal.message, 300));
+    let handshake_says = |text: &str| refusal.reason == UNREACHABLE && cause.contains(text);
+    match refusal.code {
         // It is there, and busy. Later requests back off by themselves.
         429 => Ok(()),
         401 if cause == CREDENTIALS_FAILED => Err(ConnectError::Client { server, cause }),

@@ -15,7 +15,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 use tracing::{debug, info, warn};
 
-use crate::api::{self, Api, Failure, Request};
+use crate::api::{self, Api, Request};
 use crate::backoff::{self, Backoff};
 use crate::discovery::Signals;
 use crate::status::Status;
@@ -83,8 +83,8 @@ impl<S: Sink> Feed<S> {
         loop {
             kinds.mark_unchanged();
             let started = Instant::now();
-            let Err(Failure { refusal, retry_after }) = self.list_and_watch().await else { continue };
-            let delay = self.backoff.next(retry_after);
+            let Err(refusal) = self.list_and_watch().await else { continue };
+            let delay = self.backoff.next(refusal.retry_after);
             match refusal.code {
                 // Only a list is believed, since it empties the cache.
                 404 if self.position.is_none() => {
@@ -107,7 +107,7 @@ impl<S: Sink> Feed<S> {
         }
     }
 
-    async fn list_and_watch(&mut self) -> Result<(), Failure> {
+    async fn list_and_watch(&mut self) -> Result<(), Refusal> {
         if let Some(position) = self.position.as_deref().filter(|_| self.was_cut) {
             // A watch from a version in the future would be accepted, and stay silent.
             let current = list::current_version(&self.api, &self.selection).await?;
@@ -122,7 +122,7 @@ impl<S: Sink> Feed<S> {
         self.watch().await
     }
 
-    async fn list(&mut self) -> Result<(), Failure> {
+    async fn list(&mut self) -> Result<(), Refusal> {
         let (sent, mut objects) = (Instant::now(), Vec::new());
         let position = if S::WANTS_BODIES {
             let take = |json: &[u8]| objects.extend(self.read(json).and_then(|item| self.sink.stage(&item)));
@@ -140,7 +140,7 @@ impl<S: Sink> Feed<S> {
         Ok(())
     }
 
-    async fn watch(&mut self) -> Result<(), Failure> {
+    async fn watch(&mut self) -> Result<(), Refusal> {
         let length = Duration::from_secs(self.api.watch_timeout.as_secs().clamp(1, 86_400));
         let grace = (length / 4).clamp(Duration::from_secs(2), Duration::from_secs(10));
         let started = Instant::now();
@@ -155,7 +155,7 @@ impl<S: Sink> Feed<S> {
             tokio::select! {
                 biased;
                 () = status.relist.notified() => {
-                    return Err(Refusal::new(410, "Expired", "the server contradicts the watch").into());
+                    return Err(Refusal::new(410, "Expired", "the server contradicts the watch"));
                 }
                 line = lines.next() => {
                     let Some(line) = line else { break };
@@ -170,7 +170,7 @@ impl<S: Sink> Feed<S> {
                     if deadline <= Instant::now() {
                         self.api.drop_idle_connections();
                         let message = format!("the connection was silent for {}s", last_line.elapsed().as_secs());
-                        return Err(Refusal::new(0, api::NO_ANSWER, message).into());
+                        return Err(Refusal::new(0, api::NO_ANSWER, message));
                     }
                     alarm.set(sleep_until(deadline));
                 }
@@ -200,7 +200,7 @@ impl<S: Sink> Feed<S> {
         Ok(if S::WANTS_BODIES { request } else { Request { accept: METADATA_EVENTS, ..request } })
     }
 
-    fn handle(&mut self, line: &str) -> Result<(), Failure> {
+    fn handle(&mut self, line: &str) -> Result<(), Refusal> {
         let event = serde_json::from_str::<Event<'_>>(line).map_err(|error| {
             // A line that was cut short comes again whole. Any other would come again as it is.
             if !error.is_eof() {
@@ -210,7 +210,7 @@ impl<S: Sink> Feed<S> {
         })?;
         let json = event.object.get().as_bytes();
         if event.r#type == "ERROR" {
-            return Err(wire::failure(500, json, None));
+            return Err(wire::refusal(500, json, None));
         }
         let Some(item) = self.read(json) else { return Ok(()) };
         match event.r#type {

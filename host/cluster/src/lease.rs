@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, info, warn};
 
-use crate::api::{Api, Failure, Request};
+use crate::api::{Api, Request};
 use crate::backoff::Backoff;
 use crate::{path, wire};
 
@@ -105,9 +105,9 @@ impl Lease {
         for _ in 0..3 {
             match self.candidate.vacate().await {
                 Ok(()) => return,
-                Err(failure) if failure.refusal.code == 409 => {}
-                Err(failure) => {
-                    let cause = printable(&failure.refusal.message, 500);
+                Err(refusal) if refusal.code == 409 => {}
+                Err(refusal) => {
+                    let cause = printable(&refusal.message, 500);
                     return warn!("cannot release the Lease {}, which will run out: {cause}", self.candidate.title);
                 }
             }
@@ -134,9 +134,9 @@ impl Candidate {
     async fn campaign(&self) -> Result<Tenure, Refusal> {
         let (mut vigil, mut backoff, mut is_failing) = (Vigil::default(), Backoff::default(), false);
         loop {
-            let Failure { refusal, retry_after } = match self.try_to_take(&mut vigil).await {
+            let refusal = match self.try_to_take(&mut vigil).await {
                 Ok(Some(tenure)) if Instant::now() < tenure.until => return Ok(tenure),
-                Err(failure) if failure.refusal.code != 409 => failure,
+                Err(refusal) if refusal.code != 409 => refusal,
                 _ => {
                     (backoff, is_failing) = (Backoff::default(), false);
                     sleep(POLL_INTERVAL).await;
@@ -151,11 +151,11 @@ impl Candidate {
             if !std::mem::replace(&mut is_failing, true) {
                 warn!("{message}");
             }
-            sleep(backoff.next(retry_after)).await;
+            sleep(backoff.next(refusal.retry_after)).await;
         }
     }
 
-    async fn try_to_take(&self, vigil: &mut Vigil) -> Result<Option<Tenure>, Failure> {
+    async fn try_to_take(&self, vigil: &mut Vigil) -> Result<Option<Tenure>, Refusal> {
         let record = self.read().await?;
         if let Some(rival) = self.rival(&record) {
             if vigil.holder != rival {
@@ -189,24 +189,24 @@ impl Candidate {
         let mut outcome = self.claim(record).await;
         let mut backoff = Backoff::default();
         loop {
-            let failure = match outcome {
+            let refusal = match outcome {
                 Ok(tenure) => return Ok(tenure),
-                Err(failure) => failure,
+                Err(refusal) => refusal,
             };
-            debug!("cannot renew the Lease {}: {}", self.title, printable(&failure.refusal.message, 500));
-            sleep(backoff.next(failure.retry_after).min(self.spec.duration / 10)).await;
+            debug!("cannot renew the Lease {}: {}", self.title, printable(&refusal.message, 500));
+            sleep(backoff.next(refusal.retry_after).min(self.spec.duration / 10)).await;
             outcome = match self.read().await {
                 Ok(record) => match self.rival(&record) {
                     Some(rival) => return Err(printable(rival, 200)),
                     None => self.claim(record).await,
                 },
-                Err(failure) => Err(failure),
+                Err(refusal) => Err(refusal),
             };
         }
     }
 
     /// Writes us in as the holder, unless the record has changed since it was read.
-    async fn claim(&self, mut record: Record) -> Result<Tenure, Failure> {
+    async fn claim(&self, mut record: Record) -> Result<Tenure, Refusal> {
         let LeaseSpec { name, identity, duration, annotations, .. } = &self.spec;
         let now = Some(MicroTime(Timestamp::now()));
         let exists = record.metadata.resource_version.is_some();
@@ -225,7 +225,7 @@ impl Candidate {
         Ok(Tenure { record, until })
     }
 
-    async fn vacate(&self) -> Result<(), Failure> {
+    async fn vacate(&self) -> Result<(), Refusal> {
         let mut record = self.read().await?;
         if record.spec.as_mut().and_then(|terms| terms.holder_identity.take()).as_ref() == Some(&self.spec.identity) {
             self.send(Method::PUT, Some(&record)).await?;
@@ -239,14 +239,14 @@ impl Candidate {
     }
 
     /// A missing record reads as a blank one.
-    async fn read(&self) -> Result<Record, Failure> {
+    async fn read(&self) -> Result<Record, Refusal> {
         match self.send(Method::GET, None).await {
-            Err(failure) if failure.refusal.code == 404 => Ok(Record::default()),
+            Err(refusal) if refusal.code == 404 => Ok(Record::default()),
             outcome => outcome,
         }
     }
 
-    async fn send(&self, method: Method, record: Option<&Record>) -> Result<Record, Failure> {
+    async fn send(&self, method: Method, record: Option<&Record>) -> Result<Record, Refusal> {
         let leases = Resource {
             api_version: "coordination.k8s.io/v1".to_owned(),
             kind: "Lease".to_owned(),
@@ -262,7 +262,7 @@ impl Candidate {
         // Short enough to leave time for a second try, if a connection has gone dead.
         let limit = (self.spec.duration / 4).max(Duration::from_secs(1)).min(self.api.request_timeout);
         let reply = self.api.send_within(&Request::new(method, path, body), limit).await?;
-        Ok(serde_json::from_slice(&reply).map_err(|_| wire::unreadable("a Lease"))?)
+        serde_json::from_slice(&reply).map_err(|_| wire::unreadable("a Lease"))
     }
 }
 

@@ -5,7 +5,7 @@ use pintle_plan::world::Selection;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::api::{Api, Failure, Request};
+use crate::api::{Api, Request};
 use crate::{path, wire};
 
 /// One page is in memory at a time, uncompressed.
@@ -28,7 +28,7 @@ struct PageMetadata {
 }
 
 /// Hands over the JSON of each item, and returns the list's `resourceVersion`.
-pub async fn all(api: &Api, selection: &Selection, mut take: impl FnMut(&[u8])) -> Result<String, Failure> {
+pub async fn all(api: &Api, selection: &Selection, mut take: impl FnMut(&[u8])) -> Result<String, Refusal> {
     let collection = path::collection(&selection.resource, selection.namespace.as_deref())?;
     let (labels, mut token) = (selection.labels.to_string(), String::new());
     loop {
@@ -44,7 +44,7 @@ pub async fn all(api: &Api, selection: &Selection, mut take: impl FnMut(&[u8])) 
 }
 
 /// The `resourceVersion` that a list would have now.
-pub async fn current_version(api: &Api, selection: &Selection) -> Result<String, Failure> {
+pub async fn current_version(api: &Api, selection: &Selection) -> Result<String, Refusal> {
     let collection = path::collection(&selection.resource, selection.namespace.as_deref())?;
     let request = Request { accept: METADATA_LIST, ..Request::get(path::with_query(collection, &[("limit", "1")])) };
     Ok(parse(&api.send(&request).await?, selection)?.metadata.resource_version)

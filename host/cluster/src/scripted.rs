@@ -44,7 +44,15 @@ impl Script {
             }
         });
         let api = Api::with_client(kube::Client::new(service, "default"), || None, &Options::default());
-        (Cluster::new(Connection { api, server: String::new(), default_namespace: "default".into(), is_in_pod: false }), Self(script))
+        (
+            Cluster::new(Connection {
+                api,
+                server: String::new(),
+                default_namespace: "default".into(),
+                is_in_pod: false,
+            }),
+            Self(script),
+        )
     }
 
     /// The next request, whose method and URL must contain this text.

@@ -9,8 +9,6 @@ use pintle_plan::text::printable;
 use pintle_plan::{Object, Resource};
 use serde::Deserialize;
 
-use crate::api::Failure;
-
 /// An object as it came, with its identity read.
 pub struct Item<'a> {
     pub json: &'a [u8],
@@ -100,7 +98,7 @@ struct Details {
 }
 
 /// Reads the body of an error, which is a `Status` or plain text.
-pub fn failure(code: u16, body: &[u8], retry_after_seconds: Option<u64>) -> Failure {
+pub fn refusal(code: u16, body: &[u8], retry_after_seconds: Option<u64>) -> Refusal {
     const LONGEST_WAIT_SECONDS: u64 = 300;
     let status = serde_json::from_slice(body).unwrap_or_else(|_| Status {
         code,
@@ -112,8 +110,7 @@ pub fn failure(code: u16, body: &[u8], retry_after_seconds: Option<u64>) -> Fail
     let seconds = retry_after_seconds.or(details.retry_after_seconds);
     let causes = details.causes.unwrap_or_default();
     let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS)));
-    let refusal = Refusal { code: status.code, reason: status.reason, message: status.message, causes, retry_after };
-    Failure { refusal, retry_after }
+    Refusal { code: status.code, reason: status.reason, message: status.message, causes, retry_after }
 }
 
 #[cfg(test)]
@@ -124,14 +121,14 @@ mod tests {
     fn a_status_keeps_its_causes_and_its_delay() {
         let body =
             br#"{"code":429,"reason":"Busy","message":"m","details":{"retryAfterSeconds":2,"causes":[{"field":"f"}]}}"#;
-        let Failure { refusal, retry_after } = failure(500, body, None);
+        let refusal = refusal(500, body, None);
         assert_eq!((refusal.code, refusal.reason.as_str(), refusal.causes[0].field.as_str()), (429, "Busy", "f"));
-        assert_eq!(retry_after, Some(Duration::from_secs(2)));
+        assert_eq!(refusal.retry_after, Some(Duration::from_secs(2)));
     }
 
     #[test]
     fn a_plain_text_error_is_made_printable() {
-        let refusal = failure(404, b"page\x1b not found\n", None).refusal;
+        let refusal = refusal(404, b"page\x1b not found\n", None);
         assert_eq!((refusal.code, refusal.message.as_str()), (404, "HTTP 404: page\\u{1b} not found"));
     }
 }

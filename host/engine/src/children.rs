@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pintle_cluster::{Change, Stored, Watch};
+use pintle_plan::Resource;
 use pintle_plan::access::{Access, Rule, Verb};
 use pintle_plan::identity::split_api_version;
 use pintle_plan::marks::OWNER_LABEL;
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
-use pintle_plan::world::Selection;
-use pintle_plan::{Object, Resource};
+use pintle_plan::world::{Labelled, Selection};
 
 use crate::host::Host;
 use crate::ledger::Ledger;
@@ -20,6 +20,8 @@ use crate::served::Served;
 
 /// How long a pass holds its worker while a cache fills.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+type Watches = Vec<(Arc<Resource>, Arc<Watch>)>;
 
 pub struct Children {
     host: Arc<Host>,
@@ -33,18 +35,42 @@ impl Children {
         Self { host: host.clone(), served, ledger, watches: Mutex::default() }
     }
 
-    /// Fails rather than leave out a kind whose cache is not whole.
-    pub async fn labelled(&self, access: &Access, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal> {
-        let mut found = Vec::new();
-        for (resource, watch) in self.recorded_watches(access).await? {
-            synced(&resource, &watch).await?;
-            found.extend(watch.labelled(owner).into_iter().map(|object| (resource.clone(), object)));
+    pub async fn labelled(&self, access: &Access, owner: &str) -> Labelled {
+        let (mut watches, failed) = self.recorded_watches(access).await;
+        watches.extend(self.unrecorded_watches(&watches));
+        let mut labelled = Labelled { found: Vec::new(), failed };
+        for (resource, watch) in watches {
+            match synced(&resource, &watch).await {
+                Ok(()) => labelled.found.extend(watch.labelled(owner).into_iter().map(|it| (resource.clone(), it))),
+                Err(refusal) => labelled.failed.push((resource.kind.clone(), refusal)),
+            }
         }
-        Ok(found)
+        labelled
+    }
+
+    /// A kind is recorded before it is written, so no other can have children that a cache lacks.
+    pub async fn fetch_labelled(&self, access: &Access, owner: &str, namespace: Option<&str>) -> Labelled {
+        let (watches, failed) = self.recorded_watches(access).await;
+        let namespace = namespace.or(self.host.options.namespace.as_deref());
+        let lists = watches.into_iter().map(|(resource, _)| async move {
+            let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
+            let selection = Selection { resource, namespace, labels: Selector::equals(OWNER_LABEL, owner) };
+            (self.host.cluster.list(&selection).await, selection.resource)
+        });
+        let mut labelled = Labelled { found: Vec::new(), failed };
+        for (listed, resource) in futures::future::join_all(lists).await {
+            match listed {
+                Ok(objects) => labelled.found.extend(objects.into_iter().map(|object| (resource.clone(), object))),
+                // Its CRD has gone, and its objects with it.
+                Err(refusal) if refusal.code == 404 => {}
+                Err(refusal) => labelled.failed.push((resource.kind.clone(), refusal)),
+            }
+        }
+        labelled
     }
 
     /// The watch comes first: a kind that the host may not list must not get into the ledger,
-    /// where it would hold up every parent.
+    /// where it would hold up all pruning.
     pub async fn record(&self, resource: &Arc<Resource>) -> Result<(), Refusal> {
         let listed = synced(resource, &self.watch(resource)).await;
         self.drop_if_hopeless(resource, &listed);
@@ -63,7 +89,7 @@ impl Children {
     pub async fn warm_up(&self, access: &Access) {
         let is_writable = |group: &str, kind: &str| access.covers_kind(Verb::Write, group, kind);
         self.watches.lock().retain(|resource, _| is_writable(resource.group(), &resource.kind));
-        let mut watches = self.recorded_watches(access).await.unwrap_or_default();
+        let mut watches = self.recorded_watches(access).await.0;
         for Rule { group, kind, .. } in &access.objects {
             let is_watched = watches.iter().any(|(resource, _)| resource.group() == group && resource.kind == *kind);
             if group != "*"
@@ -81,31 +107,50 @@ impl Children {
     }
 
     fn drop_if_hopeless(&self, resource: &Resource, listed: &Result<(), Refusal>) {
-        if listed.as_ref().is_err_and(|refusal| refusal.code == 403 || refusal.is_permanent())
-            && !self.ledger.has(resource)
-        {
+        if listed.as_ref().is_err_and(Refusal::is_final) && !self.ledger.has(resource) {
             self.watches.lock().remove(resource);
         }
     }
 
-    /// Starts the watches that are missing, and stops those of kinds that are gone.
-    async fn recorded_watches(&self, access: &Access) -> Result<Vec<(Arc<Resource>, Arc<Watch>)>, Refusal> {
-        let mut watches = Vec::new();
+    /// Starts the watches that are missing, and stops those of kinds that are gone. Also returns the
+    /// kinds that could not be looked up.
+    async fn recorded_watches(&self, access: &Access) -> (Watches, Vec<(String, Refusal)>) {
+        let (mut watches, mut failed) = (Vec::new(), Vec::new());
         for (api_version, kind) in self.ledger.kinds().iter() {
-            let (cluster, group) = (&self.host.cluster, split_api_version(api_version).0);
-            let resource = match access.covers_kind(Verb::Write, group, kind) {
-                true => match cluster.resource(api_version, kind).await? {
-                    None => cluster.resource_in_any_version(group, kind).await?,
-                    served => served,
-                },
-                false => None,
+            let resource = match self.writable(access, api_version, kind).await {
+                Ok(resource) => resource,
+                Err(refusal) => {
+                    failed.push((kind.clone(), refusal));
+                    continue;
+                }
             };
             self.watches.lock().retain(|watched, _| {
                 watched.api_version != *api_version || watched.kind != *kind || Some(watched) == resource.as_ref()
             });
             watches.extend(resource.map(|resource| (resource.clone(), self.watch(&resource))));
         }
-        Ok(watches)
+        (watches, failed)
+    }
+
+    async fn writable(&self, access: &Access, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        let (cluster, group) = (&self.host.cluster, split_api_version(api_version).0);
+        if !access.covers_kind(Verb::Write, group, kind) {
+            return Ok(None);
+        }
+        match cluster.resource(api_version, kind).await? {
+            None => cluster.resource_in_any_version(group, kind).await,
+            served => Ok(served),
+        }
+    }
+
+    /// The manifest's other kinds, which have children if the ledger was lost.
+    fn unrecorded_watches(&self, recorded: &Watches) -> Watches {
+        let is_recorded = |resource: &Resource| {
+            recorded.iter().any(|(other, _)| other.kind == resource.kind && other.group() == resource.group())
+        };
+        let watches = self.watches.lock();
+        let others = watches.iter().filter(|(resource, watch)| !is_recorded(resource) && watch.is_synced());
+        others.map(|(resource, watch)| (resource.clone(), watch.clone())).collect()
     }
 
     pub fn stop(&self) {

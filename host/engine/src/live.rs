@@ -7,7 +7,7 @@ use pintle_cluster::Tracker;
 use pintle_plan::call::{Call, CallError, CallResult, FaultKind};
 use pintle_plan::contract::{LogLevel, Millis};
 use pintle_plan::request::{Refusal, Write};
-use pintle_plan::world::{Selection, View};
+use pintle_plan::world::{Labelled, Selection, View};
 use pintle_plan::{Key, Object, Resource, World};
 
 use crate::served::{Job, Served};
@@ -65,8 +65,12 @@ impl World for Live<'_> {
         self.served.host.cluster.fetch(resource, key).await
     }
 
-    async fn labelled(&self, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal> {
+    async fn labelled(&self, owner: &str) -> Labelled {
         self.served.children.labelled(&self.version.plugin.manifest.access, owner).await
+    }
+
+    async fn fetch_labelled(&self, owner: &str, namespace: Option<&str>) -> Labelled {
+        self.served.children.fetch_labelled(&self.version.plugin.manifest.access, owner, namespace).await
     }
 
     async fn record_kind(&self, resource: &Arc<Resource>) -> Result<(), Refusal> {

@@ -93,9 +93,10 @@ impl Inventory {
             && self.plugin.manifest.access.check(Verb::Write, &self.parent.namespace, key).is_ok()
     }
 
-    /// Whether a reference names the parent, or an earlier one of its name.
-    pub fn is_to_parent(&self, reference: &Value) -> bool {
-        self.parent.is(split_api_version(text(&reference["apiVersion"])).0, text(&reference["kind"]))
+    /// Whether a reference on an object in `namespace` names the parent, or an earlier one of its name.
+    pub fn is_to_parent(&self, reference: &Value, namespace: &str) -> bool {
+        (self.parent.namespace.is_empty() || namespace.is_empty() || self.parent.namespace == namespace)
+            && self.parent.is(split_api_version(text(&reference["apiVersion"])).0, text(&reference["kind"]))
             && reference["name"] == self.parent.name
     }
 
@@ -109,7 +110,7 @@ impl Inventory {
             return Err("it was marked by a later release of Pintle: upgrade this host".into());
         }
         let mut controllers = object.owner_references().iter().filter(|reference| reference["controller"] == true);
-        if let Some(other) = controllers.find(|reference| !self.is_to_parent(reference)) {
+        if let Some(other) = controllers.find(|reference| !self.is_to_parent(reference, object.namespace())) {
             return Err(format!("it is controlled by {}/{}", text(&other["kind"]), text(&other["name"])));
         }
         // A copy has the label too, but was not applied by us.

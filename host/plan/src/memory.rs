@@ -10,6 +10,7 @@ use crate::contract::{ChildState, Millis};
 use crate::identity::{Key, Resource};
 use crate::object::Object;
 use crate::plugin::RECONCILE_AT;
+use crate::report::Standing;
 
 const SECOND: Millis = 1000;
 
@@ -41,6 +42,11 @@ pub struct Memory {
     /// A status that we wrote, paired with the different form in which the server stored it.
     pub(crate) accepted_status: Option<u64>,
     pub(crate) last_warning: Option<u64>,
+    pub(crate) last_failure: Option<Box<Told>>,
+    /// The parent's deletion is known not to be an orphaning one.
+    pub(crate) is_cascading: bool,
+    /// Since when there has been cause to give up the parent's teardown.
+    pub(crate) pressed_since: Option<Millis>,
 }
 
 impl Memory {
@@ -50,6 +56,7 @@ impl Memory {
             *trouble = Trouble { is_foreign: trouble.is_foreign, accepted: trouble.accepted, ..Trouble::default() };
         }
         (self.failures, self.resting, self.status_streak) = (0, None, (0, 0));
+        self.last_failure = None;
     }
 
     /// Notes that the parent with this UID was seen with the `orphan` finalizer. The garbage
@@ -105,8 +112,8 @@ pub(crate) struct Trouble {
     /// A write that went through, and left a live object that seems to need it again. Admission
     /// can do that, and writing once more would not help.
     pub accepted: Option<u64>,
-    /// The patch that was last sent. Having to send it again is a repair.
-    pub patched: Option<u64>,
+    /// The patch, or the Secret, that was last sent. Having to send it again is a repair.
+    pub sent: Option<u64>,
     pub fight: Fight,
 }
 
@@ -115,8 +122,22 @@ pub(crate) struct Refused {
     /// The desired and the live form. When either changes, the write is due again.
     pub attempt: u64,
     pub state: ChildState,
+    /// Waiting will not help.
+    pub is_final: bool,
     pub message: String,
     pub count: u32,
+    pub until: Millis,
+}
+
+/// The failure that a parent was last told of.
+#[derive(Clone)]
+pub(crate) struct Told {
+    /// The parent's content at the time.
+    pub content: u64,
+    pub words: (Standing, String, String),
+    /// How often the words have changed while the parent has not.
+    pub changes: u32,
+    /// Other words wait until then.
     pub until: Millis,
 }
 

@@ -103,6 +103,11 @@ impl Refusal {
             || said("violates PodSecurity")
     }
 
+    /// Trying again cannot help until somebody changes the request, or what it is allowed.
+    pub fn is_final(&self) -> bool {
+        self.code == 403 || self.is_permanent()
+    }
+
     /// The body is at fault, so sending it again cannot help.
     pub fn is_permanent(&self) -> bool {
         // The server answers 500 to an apply that it cannot decode or store.

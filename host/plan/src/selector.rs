@@ -32,6 +32,10 @@ impl Selector {
         Self(vec![Requirement { key: key.to_owned(), test: Test::Exists }])
     }
 
+    pub fn equals(key: &str, value: &str) -> Self {
+        Self(vec![Requirement { key: key.to_owned(), test: Test::In(vec![value.to_owned()]) }])
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -17,6 +17,15 @@ pub struct Selection {
     pub labels: Selector,
 }
 
+/// The objects that carry one value of the owner label.
+#[derive(Default)]
+pub struct Labelled {
+    /// An object may come once for each version in use.
+    pub found: Vec<(Arc<Resource>, Object)>,
+    /// The kinds that could not be listed, and why. Nothing of theirs is in `found`.
+    pub failed: Vec<(String, Refusal)>,
+}
+
 /// What can be answered at once, during a call. `None` means that the cache cannot tell yet.
 /// Reads are tracked like those of [`World`].
 pub trait View: Send + Sync {
@@ -51,9 +60,11 @@ pub trait World {
     /// Reads past every cache. It is not tracked.
     async fn fetch(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal>;
 
-    /// The objects whose owner label has this value, of every kind that was ever recorded. An
-    /// object may come once for each version in use.
-    async fn labelled(&self, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal>;
+    /// The objects whose owner label has this value, of every kind that was ever recorded.
+    async fn labelled(&self, owner: &str) -> Labelled;
+
+    /// Like `labelled`, past every cache. Only objects in `namespace`, or in none, need be found.
+    async fn fetch_labelled(&self, owner: &str, namespace: Option<&str>) -> Labelled;
 
     /// Makes `labelled` cover this kind from now on, across restarts too.
     async fn record_kind(&self, resource: &Arc<Resource>) -> Result<(), Refusal>;

@@ -44,6 +44,18 @@ async fn a_plugin_that_sets_ready_owns_the_conditions_but_for_its_own_failure() 
 }
 
 #[tokio::test]
+async fn a_plugins_ready_outlasts_its_failure_also_if_its_conditions_look_like_the_hosts() {
+    let (cluster, _host) = serving().await;
+    let conditions = [("Ready", true), ("Reconciling", false), ("Stalled", false)];
+    let conditions = conditions.map(|(type_, status)| json!({"type": type_, "status": status, "reason": "Fine"}));
+    let parent = ready_echo(&cluster, "app", json!({})).await;
+    converge(&parent, json!({"conditions": conditions})).await;
+    parent.set("/spec/misbehave", json!({"fail": {}})).await;
+    parent.condition_because("Stalled", "True", "Scripted").await;
+    assert_eq!(condition(&parent.get().await, "Ready")["status"], "True");
+}
+
+#[tokio::test]
 async fn a_plugins_event_is_recorded_once_for_each_change_and_not_on_a_resync_or_restart() {
     let (cluster, mut host) = resyncing().await;
     let events = json!([{"reason": "Greeted", "message": "hello"}, {"warning": true, "reason": "Warned"}]);

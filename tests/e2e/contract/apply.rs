@@ -118,6 +118,43 @@ async fn replace_deletes_nothing_for_a_change_that_applies_or_a_form_that_is_inv
 }
 
 #[tokio::test]
+async fn a_service_is_replaced_with_its_own_node_port_but_not_for_one_that_it_cannot_have() {
+    const NODE_PORT: &str = "/spec/ports/0/nodePort";
+    let (cluster, host) = serving().await;
+    let exposed = |name: &str| service(name).with("/spec/type", "NodePort");
+    let taken = cluster.create(exposed("other")).await.field(NODE_PORT).await;
+    // The old form mentions the other's port, though it does not hold it.
+    let old = exposed("web").with("/spec/ports/0/targetPort", taken.clone());
+    let parent = ready_echo(&cluster, "app", writing("replace", old)).await;
+    let web = cluster.object("Service", "web");
+    let (uid, own) = (web.uid().await, web.field(NODE_PORT).await);
+    let twice = json!([{"name": "a", "port": 80, "nodePort": own}, {"name": "b", "port": 81, "protocol": "UDP", "nodePort": own}]);
+    // The dynamic range starts above this address.
+    let moved = web.field("/spec/clusterIP").await.as_str().unwrap().split('.').take(2).collect::<Vec<_>>().join(".") + ".0.9";
+    let moved = exposed("web").with("/spec/clusterIP", moved);
+    for refused in [moved.clone().with(NODE_PORT, taken), moved.clone().with("/spec/ports", twice)] {
+        parent.set("/spec", writing("replace", refused)).await;
+        unready(&parent, "ChildInvalid", &["Service/web", "already allocated"]).await;
+    }
+    assert_none(deletions(host.whole_audit()));
+    converge(&parent, writing("replace", moved.with(NODE_PORT, own.clone()))).await;
+    assert_eq!(web.recreated(&uid).await.pointer(NODE_PORT), Some(&own));
+}
+
+#[tokio::test]
+async fn a_field_that_somebody_set_is_not_removed_to_make_way_for_a_new_value() {
+    let (cluster, _host) = serving().await;
+    let parent = ready_echo(&cluster, "app", json!({"objects": [deployment("web")]})).await;
+    let (web, surge) = (cluster.object("Deployment", "web"), "/spec/strategy/rollingUpdate/maxSurge");
+    web.set(surge, 3).await;
+    parent.set("/spec", json!({"objects": [deployment("web").with("/spec/strategy/type", "Recreate")]})).await;
+    unready(&parent, "ChildInvalid", &["has set spec.strategy.rollingUpdate: remove that field"]).await;
+    assert_eq!(web.field(surge).await, 3);
+    web.set("/spec/strategy", json!({})).await;
+    web.has("/spec/strategy", json!({"type": "Recreate"})).await;
+}
+
+#[tokio::test]
 async fn a_default_that_nobody_owns_does_not_block_a_new_value() {
     let (cluster, host) = serving().await;
     let change = |old: Value, pointer: &'static str, value: &'static str| (old, pointer, value);

@@ -189,6 +189,27 @@ async fn a_child_that_keeps_being_deleted_is_reported_as_a_fight() {
 }
 
 #[tokio::test]
+async fn a_secret_value_a_label_or_an_owner_reference_that_keeps_being_changed_is_reported_as_a_fight() {
+    let (cluster, _host) = serving().await;
+    let cases = [
+        ("value", json!({"stringData": {"value": "theirs"}}), "data.value"),
+        ("label", json!({"metadata": {"labels": null}}), "slowed down"),
+        ("owner", json!({"metadata": {"ownerReferences": null}}), "slowed down"),
+    ];
+    each(cases, async |(name, patch, words)| {
+        let parent = ready_echo(&cluster, name, json!({"objects": [secret(name, json!({"value": "ours"}))]})).await;
+        eventually(format!("{parent} to report a fight"), async || {
+            cluster.object("Secret", name).patch(patch.clone()).await;
+            let status = parent.field("/status").await;
+            ensure(status.to_string().contains(words), status)
+        })
+        .await;
+        parent.ready().await;
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn two_hundred_new_children_are_no_fight() {
     let (cluster, host) = serving().await;
     let parent = ready_echo(&cluster, "app", json!({"misbehave": {"manyChildren": {"count": 200}}})).await;

@@ -90,7 +90,7 @@ async fn finalize_holds_the_parent_until_its_last_job_is_done() {
     each([Cascade::Background, Cascade::Foreground], async |cascade| {
         let name = format!("{cascade:?}").to_lowercase();
         let (data, backup) = (note(&name, "1"), job(&name));
-        let finalize = json!({"objects": [backup], "until": [target(&backup)]});
+        let finalize = json!({"objects": [backup], "until": [target(&backup)], "keepRest": false});
         let spec = json!({"children": [{"object": data, "removal": "delete-after-finalize"}], "finalize": finalize});
         let parent = ready(&cluster, "FinalEcho", &name, spec).await;
         parent.delete_with(cascade).await;
@@ -163,4 +163,16 @@ async fn a_retained_child_outlives_its_parent_and_goes_back_to_one_of_the_same_n
     assert_eq!(a.field(VALUE).await, "2");
     converge(&successor, json!({"pruning": "allow-empty", "report": ["children"]})).await;
     assert_eq!(successor.field("/status/children/0/retained").await, true);
+}
+
+#[tokio::test]
+async fn a_reference_that_somebody_adds_does_not_have_a_retained_child_collected() {
+    let (cluster, _host) = serving().await;
+    let parent = ready_echo(&cluster, "app", json!({"children": [{"object": note("a", "1"), "removal": "retain"}]})).await;
+    let reference = target(&parent.get().await).with("/uid", parent.uid().await);
+    let child = cluster.apply(manifest("v1", "ConfigMap", "a", json!({})).with(OWNERS, json!([reference]))).await;
+    child.has(OWNERS, Value::Null).await;
+    parent.delete_with(Cascade::Foreground).await;
+    parent.gone().await;
+    assert_alive(&child).await;
 }

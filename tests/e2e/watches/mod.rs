@@ -1,6 +1,7 @@
 //! How the host observes a cluster: its lists, watches, caches and reads, also when they lag or fail.
 
 mod configuration;
+mod inventory;
 mod kinds;
 mod lists;
 mod own_writes;

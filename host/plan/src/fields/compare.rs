@@ -1,8 +1,11 @@
 //! Compares a patch with a live object by value. A patched object carries no hash of ours.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
-use super::{entries, field_node, has_members, is_zero, item_node};
+use super::list::Members;
+use super::{entries, field_node, has_members, is_zero};
 use crate::object::{Object, items};
 
 /// Maps whose values the server stores in a canonical form, `2` for `2000m`.
@@ -45,10 +48,7 @@ fn contains(patch: &Value, live: &Value, nodes: &[&Value], context: Context) -> 
                     contains(value, &live[key], &below(nodes, key), context)
                 })
         }
-        (Value::Array(list), _) if granular => list.iter().all(|item| {
-            let nodes: Vec<&Value> = nodes.iter().filter_map(|node| item_node(node, item)).collect();
-            items(live).iter().any(|stored| contains(item, stored, &nodes, context))
-        }),
+        (Value::Array(list), _) if granular => contains_items(list, items(live), nodes, context),
         (Value::Array(list), Value::Array(stored)) => {
             let context = Context { atomic: true, ..context };
             list.len() == stored.len()
@@ -56,6 +56,31 @@ fn contains(patch: &Value, live: &Value, nodes: &[&Value], context: Context) -> 
         }
         _ => patch == live || (context.quantities && is_same_quantity(patch, live)),
     }
+}
+
+/// Each item is compared only with the stored ones that share its rarest plain value.
+fn contains_items(list: &[Value], stored: &[Value], nodes: &[&Value], context: Context) -> bool {
+    let mut members: Vec<Members<'_>> = nodes.iter().map(|node| Members::of(node)).collect();
+    let mut sharing = HashMap::<_, Vec<&Value>>::new();
+    for item in stored {
+        plain_values(item).for_each(|plain| sharing.entry(plain).or_default().push(item));
+    }
+    list.iter().all(|item| {
+        let nodes: Vec<&Value> = members.iter_mut().filter_map(|members| members.node_of(item)).collect();
+        let is_it = |stored: &Value| contains(item, stored, &nodes, context);
+        let alike = plain_values(item).map(|plain| sharing.get(&plain).map_or(&[][..], Vec::as_slice));
+        match alike.min_by_key(|alike| alike.len()).filter(|_| !context.quantities) {
+            Some(alike) => alike.iter().copied().any(is_it),
+            None => stored.iter().any(is_it),
+        }
+    })
+}
+
+/// The item, or those of its fields, that the server stores exactly as they are given.
+fn plain_values(item: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let fields = item.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
+    let is_plain = |value: &Value| !value.is_object() && !value.is_array() && !is_zero(value);
+    fields.chain([("", item)]).filter(move |(key, value)| is_plain(value) && !QUANTITY_MAPS.contains(key))
 }
 
 fn only_removes(patch: &Value) -> bool {

@@ -1,9 +1,12 @@
 //! Finds drift from field ownership. An outside change takes the field from us, whereas the
 //! server's defaults and canonical forms, which fool a comparison of values, do not.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
-use super::{applied_by, best_member, entries, field_node, has_members, is_zero, item_node, list_members};
+use super::list::Members;
+use super::{applied_by, entries, field_node, has_members, is_zero};
 use crate::object::{Object, items};
 
 /// Lists that are merged by key, although their order has a meaning.
@@ -107,16 +110,17 @@ impl<'a> Place<'a> {
     }
 
     fn gap_in_items(&self, ours: &'a Value, desired: &[Value]) -> Option<Gap> {
-        let mut unpaired = list_members(ours);
+        let (mut members, stored) = (Members::of(ours), items(self.live));
+        let positions = members.positions_in(stored);
+        let mut others: Vec<_> = self.others.iter().map(|(manager, node)| (*manager, Members::of(node))).collect();
         // An item that spells out its keys chooses first: port 53/UDP, then plain port 53.
         let mut by_precision: Vec<&Value> = desired.iter().collect();
-        by_precision.sort_by_cached_key(|item| unpaired.iter().filter_map(|member| member.omitted_by(item)).min());
+        by_precision.sort_by_cached_key(|item| members.fit(item).map(|fit| fit.omitted));
         by_precision.into_iter().find_map(|item| {
-            let member = best_member(&unpaired, item).map(|at| unpaired.swap_remove(at));
-            let is_it = |live: &&Value| member.as_ref().is_some_and(|member| member.omitted_by(live) == Some(0));
-            let live = items(self.live).iter().find(is_it).unwrap_or(&Value::Null);
-            let others = self.others.iter().filter_map(|(manager, node)| Some((*manager, item_node(node, item)?)));
-            let place = Place { ours: member.as_ref().map(|member| member.node), others: others.collect(), live };
+            let member = members.take(item);
+            let live = member.and_then(|at| positions[at]).map_or(&Value::Null, |position| &stored[position]);
+            let others = others.iter_mut().filter_map(|(manager, members)| Some((*manager, members.node_of(item)?)));
+            let place = Place { ours: member.map(|at| members.get(at).node), others: others.collect(), live };
             let gap = if member.is_some() { place.gap(item) } else { place.gap_here().or_else(|| self.gap_here()) }?;
             Some(gap.under(&item["name"].as_str().map_or("[]".into(), |name| format!("[name={name}]"))))
         })
@@ -124,6 +128,7 @@ impl<'a> Place<'a> {
 }
 
 fn is_reordered(desired: &Value, live: &Value) -> bool {
-    let position = |item: &Value| items(live).iter().position(|other| other["name"] == item["name"]);
-    !items(desired).iter().filter_map(position).is_sorted()
+    let positions: HashMap<&Value, usize> =
+        items(live).iter().enumerate().rev().map(|(at, it)| (&it["name"], at)).collect();
+    !items(desired).iter().filter_map(|item| positions.get(&item["name"])).is_sorted()
 }

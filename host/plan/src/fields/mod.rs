@@ -5,6 +5,7 @@
 
 mod compare;
 mod coverage;
+mod list;
 mod ownership;
 mod path;
 mod subset;
@@ -62,46 +63,6 @@ fn members(node: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 fn has_members(node: &Value) -> bool {
     members(node).next().is_some()
-}
-
-/// A list node's member.
-struct ListMember<'a> {
-    /// The key fields of a `k:` member, or the value of a `v:` one.
-    identity: Value,
-    is_keyed: bool,
-    node: &'a Value,
-}
-
-impl ListMember<'_> {
-    /// How many key fields `item` leaves to their defaults, if it can be this member at all.
-    fn omitted_by(&self, item: &Value) -> Option<usize> {
-        let Some(keys) = self.identity.as_object().filter(|_| self.is_keyed) else {
-            return (self.identity == *item).then_some(0);
-        };
-        keys.iter().try_fold(0, |omitted, (key, value)| match item.get(key) {
-            Some(given) => (given == value).then_some(omitted),
-            None => Some(omitted + 1),
-        })
-    }
-}
-
-fn list_members(node: &Value) -> Vec<ListMember<'_>> {
-    members(node)
-        .filter_map(|(name, node)| {
-            let (form, identity) = name.split_once(':').filter(|(form, _)| matches!(*form, "k" | "v"))?;
-            Some(ListMember { identity: serde_json::from_str(identity).ok()?, is_keyed: form == "k", node })
-        })
-        .collect()
-}
-
-/// The position of the member that fits `item` best.
-fn best_member(members: &[ListMember<'_>], item: &Value) -> Option<usize> {
-    members.iter().enumerate().filter_map(|(at, member)| Some((member.omitted_by(item)?, at))).min().map(|(_, at)| at)
-}
-
-fn item_node<'a>(node: &'a Value, item: &Value) -> Option<&'a Value> {
-    let members = list_members(node);
-    best_member(&members, item).map(|at| members[at].node)
 }
 
 /// Whether Go would leave this value out of a stored object.

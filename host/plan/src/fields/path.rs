@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::{best_member, field_node, has_members, list_members};
+use super::list::Members;
+use super::{field_node, has_members};
 
 const MAX_LENGTH: usize = 1024;
 
@@ -75,9 +76,9 @@ fn give_up(steps: &[Step], theirs: &Value, value: &mut Value, keys: &Value) -> b
             !node.is_some_and(|node| give_up(rest, node, value, &Value::Null))
         }),
         Value::Array(list) => {
-            let members = list_members(theirs);
+            let mut members = Members::of(theirs);
             for item in list.iter_mut().filter(|item| step.is_none_or(|step| step.selects(item))) {
-                if let Some(member) = best_member(&members, item).map(|at| &members[at]) {
+                if let Some(member) = members.fit(item).map(|fit| members.get(fit.at)) {
                     give_up(rest, member.node, item, &member.identity);
                 }
             }

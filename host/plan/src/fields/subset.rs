@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{best_member, field_node, has_members, list_members};
+use super::list::Members;
+use super::{field_node, has_members};
 
 /// The part of `live` that `node` owns: what its manager last applied, as the server stored it.
 pub fn extract(live: &Value, node: &Value) -> Value {
@@ -12,8 +13,8 @@ pub fn extract(live: &Value, node: &Value) -> Value {
             .filter_map(|(key, value)| Some((key.clone(), extract(value, field_node(node, key)?))))
             .collect(),
         Value::Array(list) if has_members(node) => {
-            let members = list_members(node);
-            list.iter().filter_map(|item| Some(extract(item, members[best_member(&members, item)?].node))).collect()
+            let mut members = Members::of(node);
+            list.iter().filter_map(|item| Some(extract(item, members.node_of(item)?))).collect()
         }
         _ => live.clone(),
     }
@@ -40,13 +41,10 @@ pub fn overlay(base: &mut Value, patch: &Value, node: &Value) {
             }
         }
         (Value::Array(earlier), Value::Array(list)) if has_members(node) => {
-            let members = list_members(node);
+            let mut members = Members::of(node);
+            let positions = members.positions_in(earlier);
             for item in list {
-                let member = best_member(&members, item).map(|at| &members[at]);
-                let paired = member.and_then(|member| {
-                    Some((earlier.iter().position(|stored| member.omitted_by(stored) == Some(0))?, member.node))
-                });
-                match paired {
+                match members.fit(item).and_then(|fit| Some((positions[fit.at]?, members.get(fit.at).node))) {
                     Some((at, node)) => overlay(&mut earlier[at], item, node),
                     None => earlier.push(item.clone()),
                 }
@@ -70,9 +68,8 @@ pub fn without_emptied_maps(body: &Value, node: &Value) -> Value {
             })
             .collect(),
         Value::Array(list) => {
-            let members = list_members(node);
-            let node_of = |item| best_member(&members, item).map_or(&Value::Null, |at| members[at].node);
-            list.iter().map(|item| without_emptied_maps(item, node_of(item))).collect()
+            let mut members = Members::of(node);
+            list.iter().map(|item| without_emptied_maps(item, members.node_of(item).unwrap_or(&Value::Null))).collect()
         }
         _ => body.clone(),
     }

@@ -111,3 +111,24 @@ fn a_malformed_path_is_refused() {
         assert!(text.parse::<FieldPath>().is_err(), "{text}");
     }
 }
+
+/// Comparing each item with each member would take hours here.
+#[test]
+fn a_very_long_list_is_paired_item_by_item() {
+    const LENGTH: usize = 20_000;
+    let member = |at| (format!(r#"k:{{"name":"n{at}","protocol":"TCP"}}"#), json!({"f:name": {}, "f:same": {}}));
+    let node = json!({"f:env": (0..LENGTH).map(member).collect::<Value>()});
+    let desired = json!({"env": (0..LENGTH).map(|at| json!({"name": format!("n{at}"), "same": 1})).collect::<Value>()});
+    let mut stored = desired.clone();
+    stored["env"].as_array_mut().unwrap().iter_mut().for_each(|item| item["protocol"] = "TCP".into());
+    let live = object(stored.clone(), &[("us", "Apply", node.clone()), ("them", "Apply", node.clone())]);
+    assert_eq!(gap(desired.clone(), &live), None);
+    assert!(is_contained(&json!({"spec": desired}), &live));
+    assert_eq!(extract(&stored, &node), desired);
+    assert_eq!(without_emptied_maps(&desired, &node), desired);
+    let (mut overlaid, mut yielded) = (stored.clone(), desired.clone());
+    overlay(&mut overlaid, &desired, &node);
+    assert_eq!(overlaid, stored);
+    "env".parse::<FieldPath>().unwrap().yield_to(&node, &mut yielded);
+    assert_eq!(yielded["env"][LENGTH - 1], json!({"name": "n19999"}));
+}

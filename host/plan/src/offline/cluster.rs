@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::collector::Cascade;
+use super::lists::ListFault;
 use super::server::Server;
 use super::{controllers, validation};
 use crate::contract::{LogLevel, Millis};
@@ -33,6 +34,7 @@ struct Shared {
     log: Mutex<Vec<(LogLevel, String)>>,
     writes: Mutex<Vec<Exchange>>,
     disturbance: Mutex<Disturbance>,
+    list_faults: Mutex<BTreeMap<String, ListFault>>,
 }
 
 type Disturbance = Box<dyn FnMut(&Write) -> Option<Fault> + Send>;
@@ -72,6 +74,7 @@ impl Cluster {
             log: Mutex::default(),
             writes: Mutex::default(),
             disturbance: Mutex::new(Box::new(|_| None)),
+            list_faults: Mutex::default(),
         }))
     }
 
@@ -114,6 +117,13 @@ impl Cluster {
     /// Asks `hook` before each write of a pass. It may read and change objects meanwhile.
     pub fn disturb(&self, hook: impl FnMut(&Write) -> Option<Fault> + Send + 'static) {
         *self.0.disturbance.lock() = Box::new(hook);
+    }
+
+    /// Sets what goes wrong when a pass looks for children of this kind.
+    pub fn disturb_lists(&self, kind: &str, fault: Option<ListFault>) {
+        let mut faults = self.0.list_faults.lock();
+        faults.remove(kind);
+        faults.extend(fault.map(|fault| (kind.to_owned(), fault)));
     }
 }
 
@@ -238,6 +248,10 @@ impl Cluster {
 
     pub(super) fn with_ledger<T>(&self, plugin: &str, use_it: impl FnOnce(&mut BTreeSet<Arc<Resource>>) -> T) -> T {
         use_it(self.0.ledgers.lock().entry(plugin.to_owned()).or_default())
+    }
+
+    pub(super) fn list_fault(&self, kind: &str) -> Option<ListFault> {
+        self.0.list_faults.lock().get(kind).cloned()
     }
 
     pub(super) fn next_seed(&self) -> [u8; 32] {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::cluster::Cluster;
+use super::lists::ListFault;
 use super::server::in_version;
 use crate::call::{Call, CallResult};
 use crate::contract::{LogLevel, Millis};
@@ -13,7 +14,7 @@ use crate::identity::{Key, Resource};
 use crate::marks::OWNER_LABEL;
 use crate::object::Object;
 use crate::request::{Refusal, Write};
-use crate::world::{Selection, View, World};
+use crate::world::{Labelled, Selection, View, World};
 
 pub struct OfflineWorld<'a, F> {
     pub reader: Arc<Reader>,
@@ -104,11 +105,18 @@ impl<F: FnMut(Call) -> CallResult> World for OfflineWorld<'_, F> {
         Ok(self.reader.read(resource, key).or_else(|| is_home.then(implied)))
     }
 
-    async fn labelled(&self, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal> {
-        Ok(self.reader.labelled(self.plugin, owner))
+    async fn labelled(&self, owner: &str) -> Labelled {
+        self.reader.0.list_children(self.plugin, self.reader.labelled(self.plugin, owner), true)
+    }
+
+    async fn fetch_labelled(&self, owner: &str, _namespace: Option<&str>) -> Labelled {
+        self.reader.0.list_children(self.plugin, self.reader.labelled(self.plugin, owner), false)
     }
 
     async fn record_kind(&self, resource: &Arc<Resource>) -> Result<(), Refusal> {
+        if let Some(ListFault::Refuse(refusal)) = self.reader.0.list_fault(&resource.kind) {
+            return Err(refusal);
+        }
         self.reader.0.with_ledger(self.plugin, |kinds| kinds.insert(resource.clone()));
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Pass;
+use super::remark::MARKS_REMOVED;
 use super::verdict::list;
 use crate::access::Verb;
 use crate::answer::{Entries, Entry, Unusable};
@@ -10,7 +11,7 @@ use crate::contract::{ChildState, Millis, Readiness, WriteMode};
 use crate::fields::{self, Gap};
 use crate::identity::{Key, Resource};
 use crate::inventory::Owned;
-use crate::marks::{BUCKET_LABEL, Mark, OWNER_LABEL};
+use crate::marks::Mark;
 use crate::memory::{content_fingerprint, fingerprint};
 use crate::object::{Object, text};
 use crate::readiness;
@@ -98,14 +99,8 @@ impl<W: World> Pass<'_, W> {
                 fight.unwrap_or_else(|| Assessment::new(state, message))
             }
         };
-        if assessment.step.is_none()
-            && let Some(action) = self.remark(entry, entries)
-        {
-            let was_remark = self.memory.troubles.get(&entry.key).is_some_and(|trouble| trouble.tried_remark);
-            match self.refusal(&entry.key, self.attempt(entry)).filter(|_| was_remark) {
-                Some(refused) => return refused,
-                None => assessment.step = Some(step(action, None)),
-            }
+        if assessment.step.is_none() {
+            assessment = self.with_remark(entry, entries, resource, assessment);
         }
         assessment
     }
@@ -145,21 +140,32 @@ impl<W: World> Pass<'_, W> {
             WriteMode::Keep | WriteMode::Ensure => None,
             WriteMode::Remove => return Need::Write(Action::Remove, None),
             WriteMode::Patch | WriteMode::PatchStatus => (!fields::is_contained(&entry.body, live)).then(|| {
-                let patched = self.memory.troubles.get(&entry.key).and_then(|trouble| trouble.patched);
-                let repairs =
-                    (patched == Some(fingerprint(&entry.body))).then(|| "the patch keeps being undone".into());
+                let repairs = self.was_sent(entry).then(|| "the patch keeps being undone".into());
                 Need::Write(Action::Patch(live.clone()), repairs)
             }),
             WriteMode::Apply | WriteMode::Replace => match child {
                 Some(child) => self.difference(entry, self.mark_for(entry, entries), child),
                 None => match self.children.check_claim(live, entry.adopt) {
-                    Ok(()) => Some(Need::Write(Action::Update(self.mark_for(entry, entries), live.clone()), None)),
+                    // Only a child that has lost its marks is claimed more than once.
+                    Ok(()) => {
+                        let update = Action::Update(self.mark_for(entry, entries), live.clone());
+                        Some(Need::Write(update, Some(MARKS_REMOVED.into())))
+                    }
                     Err(why) => return Need::Nothing(ChildState::Conflict, printable(&why, 1024)),
                 },
             },
         };
+        due.filter(|_| !self.is_accepted(entry)).unwrap_or_else(settled)
+    }
+
+    /// This very write has been made, and this is what the server made of it.
+    pub(super) fn is_accepted(&self, entry: &Entry) -> bool {
         let accepted = self.memory.troubles.get(&entry.key).and_then(|trouble| trouble.accepted);
-        due.filter(|_| accepted.is_none_or(|accepted| accepted != self.attempt(entry))).unwrap_or_else(settled)
+        accepted.is_some_and(|accepted| accepted == self.attempt(entry))
+    }
+
+    fn was_sent(&self, entry: &Entry) -> bool {
+        self.memory.troubles.get(&entry.key).is_some_and(|trouble| trouble.sent == Some(fingerprint(&entry.body)))
     }
 
     fn need_for_absent(&self, entry: &Entry, entries: &Entries) -> Need {
@@ -189,10 +195,15 @@ impl<W: World> Pass<'_, W> {
             // The stored hash does not cover a Secret's values.
             let mut values = body["data"].as_object().into_iter().flatten().filter(|_| entry.key.is_secret());
             let gap = fields::find_gap(body.as_object()?, live, &self.plugin.manager());
-            if gap.is_none() && values.all(|(key, value)| text(&live.value()["data"][key]) == value) {
-                return None;
-            }
-            repairs = gap.and_then(|gap| self.describe(&gap));
+            repairs = match gap {
+                Some(gap) => self.describe(&gap),
+                None => {
+                    let (key, _) = values.find(|(key, value)| text(&live.value()["data"][key]) != *value)?;
+                    // An edit through `stringData` takes no field from us.
+                    let gap = Gap { path: format!("data.{key}"), manager: None };
+                    self.describe(&gap).filter(|_| self.was_sent(entry))
+                }
+            };
         }
         Some(Need::Write(Action::Update(mark, live.clone()), repairs))
     }
@@ -224,33 +235,6 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn judge(&self, resource: &Resource, live: &Object) -> (ChildState, String) {
         let (state, message) = readiness::judge(resource, live);
         (state, if message.is_empty() { message } else { self.reads.lock().redactor.plugin_text(&message) })
-    }
-
-    /// A child that is not being applied still has its marks and owner reference looked after.
-    fn remark(&self, entry: &Entry, entries: &Entries) -> Option<Action> {
-        let child = self.children.get(&entry.key).filter(|_| entry.mode != WriteMode::Remove)?;
-        let mut mark = child.mark.clone();
-        if entry.creates() {
-            // A child that is to be retained must be safe at once, even if its apply has to wait.
-            let wanted = self.mark_for(entry, entries);
-            (mark.removal, mark.orphan) = (wanted.removal, wanted.orphan);
-            if entry.mode == WriteMode::Ensure {
-                mark.after = wanted.after;
-            }
-        }
-        let accepted = self.memory.troubles.get(&entry.key).and_then(|trouble| trouble.accepted);
-        let is_due = self.needs_remark(child, &mark) && accepted.is_none_or(|accepted| accepted != self.attempt(entry));
-        is_due.then(|| Action::Remark(mark, child.object.clone()))
-    }
-
-    pub(super) fn needs_remark(&self, child: &Owned, mark: &Mark) -> bool {
-        let live = &child.object;
-        let is_intact = *mark == child.mark
-            && live.label(OWNER_LABEL) == Some(&self.children.owner)
-            && live.label(BUCKET_LABEL).is_some()
-            && (!mark.is_collected() || self.refers_to_parent(live))
-            && self.without_wrong_references(live, mark).is_none();
-        !is_intact && !live.is_terminating() && self.departure.is_none()
     }
 
     /// The write itself, unless it has just been refused or is being fought over.
@@ -293,7 +277,7 @@ impl<W: World> Pass<'_, W> {
             .then(|| Assessment { until: Some(refused.until), ..Assessment::new(refused.state, &refused.message) })
     }
 
-    fn fight(&self, key: &Key, needs_repair: bool) -> Option<Assessment> {
+    pub(super) fn fight(&self, key: &Key, needs_repair: bool) -> Option<Assessment> {
         let fight = &self.memory.troubles.get(key)?.fight;
         let until = fight.holds_until(needs_repair).filter(|until| self.world.now() < *until)?;
         let message = format!("{}, so repairs are slowed down: stop that, or have the plugin yield", fight.about);

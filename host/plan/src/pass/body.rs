@@ -45,11 +45,12 @@ impl<W: World> Pass<'_, W> {
         self.generate(entry, mark, live, &mut body);
         let metadata = section(&mut body, "metadata");
         self.put_marks(metadata, mark);
-        if mark.is_collected() {
-            let mut references = items(&metadata["ownerReferences"]).to_vec();
-            references.retain(|reference| !self.children.is_to_parent(reference));
-            references.push(self.owner_reference());
-            metadata["ownerReferences"] = references.into();
+        let mut references = items(&metadata["ownerReferences"]).to_vec();
+        references.retain(|reference| !self.names_parent(reference, mark));
+        references.extend(mark.is_collected().then(|| self.owner_reference()));
+        if let Some(metadata) = metadata.as_object_mut() {
+            metadata.remove("ownerReferences");
+            metadata.extend((!references.is_empty()).then(|| ("ownerReferences".into(), references.into())));
         }
         body
     }
@@ -73,12 +74,16 @@ impl<W: World> Pass<'_, W> {
         object.owner_references().iter().any(|reference| reference["uid"] == self.parent.object.uid())
     }
 
+    fn names_parent(&self, reference: &Value, mark: &Mark) -> bool {
+        reference["uid"] == self.parent.object.uid() || self.children.is_to_parent(reference, &mark.child.namespace)
+    }
+
     /// The owner references of `live` without those that `mark` rules out, if it has any: one to an
-    /// earlier parent of this name, or one that would have a retained child collected.
+    /// earlier parent of this name, or any that would have the child collected against its mark.
     pub(super) fn without_wrong_references(&self, live: &Object, mark: &Mark) -> Option<Vec<Value>> {
         let is_wrong = |reference: &Value| {
             let is_wanted = mark.is_collected() && reference["uid"] == self.parent.object.uid();
-            self.children.is_to_parent(reference) && reference["controller"] == true && !is_wanted
+            self.names_parent(reference, mark) && !is_wanted
         };
         let references = live.owner_references();
         references.iter().any(is_wrong).then(|| references.iter().filter(|other| !is_wrong(other)).cloned().collect())

@@ -7,10 +7,13 @@ use super::converge::CALLS_WITHOUT_PROGRESS;
 use super::verdict::{Conclusion, NOT_SETTLING, Verdict};
 use super::{Ending, Pass, Stop};
 use crate::contract::{Event, LogLevel, Millis};
-use crate::memory::{back_off, content_fingerprint, fingerprint};
+use crate::memory::{Told, back_off, content_fingerprint, fingerprint};
 use crate::report::{ChildReport, Report, Standing};
 use crate::request::Operation;
 use crate::world::World;
+
+/// How often in a row a failure may change its words before it has to wait.
+const FREE_REWORDINGS: u32 = 2;
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn conclude(&mut self, ending: Ending) {
@@ -44,7 +47,11 @@ impl<W: World> Pass<'_, W> {
         published
     }
 
-    async fn publish(&mut self, conclusion: Conclusion) -> Result<(), Stop> {
+    async fn publish(&mut self, mut conclusion: Conclusion) -> Result<(), Stop> {
+        let is_restless = conclusion.verdict.reason == NOT_SETTLING;
+        if conclusion.verdict.failed {
+            self.steady_words(&mut conclusion.verdict);
+        }
         let status = self.changed_status(&conclusion);
         if conclusion.summary.is_some() {
             self.check_status_settles(status.is_some())?;
@@ -58,14 +65,35 @@ impl<W: World> Pass<'_, W> {
         }
         if let Some(least) = conclusion.verdict.retry {
             let until = self.back_off(least);
-            if conclusion.verdict.reason == NOT_SETTLING {
+            if is_restless {
                 self.memory.resting = Some((until, content_fingerprint(&self.parent.object)));
             }
         } else if is_quiet {
             self.memory.failures = 0;
         }
+        if !conclusion.verdict.failed {
+            self.memory.last_failure = None;
+        }
         self.outcome.report = Some(self.report(&conclusion));
         Ok(())
+    }
+
+    /// New words are a new status and a new event, and a new status causes another pass. So a failure
+    /// that quotes the time, or a request's ID, keeps its old words for longer and longer.
+    fn steady_words(&mut self, verdict: &mut Verdict) {
+        let (now, content) = (self.world.now(), content_fingerprint(&self.parent.object));
+        let words = (verdict.standing, verdict.reason.clone(), verdict.message.clone());
+        let changes = match self.memory.last_failure.as_deref().filter(|told| told.content == content) {
+            Some(told) if told.words == words => return,
+            Some(told) if now < told.until => {
+                (verdict.standing, verdict.reason, verdict.message) = told.words.clone();
+                return self.come_back_at(told.until);
+            }
+            Some(told) => told.changes.saturating_add(1),
+            None => 0,
+        };
+        let wait = changes.checked_sub(FREE_REWORDINGS).map_or(0, |excess| back_off(2000, excess, 600_000));
+        self.memory.last_failure = Some(Box::new(Told { content, words, changes, until: now + wait }));
     }
 
     fn back_off(&mut self, least: Millis) -> Millis {

@@ -8,12 +8,10 @@ use super::verdict::{Conclusion, Verdict};
 use super::{Ending, Pass, Stop};
 use crate::answer::{self, Entries, Entry, Summary};
 use crate::call::{Call, CallError};
-use crate::contract::{Answer, Child, ChildState, Desired, Hook, Millis, Observed, ObservedChild, Pruning, WriteMode};
+use crate::contract::{Answer, Child, Desired, Hook, Millis, Observed, ObservedChild, Pruning};
 use crate::identity::Key;
-use crate::inventory::Owned;
-use crate::marks::sibling_hash;
 use crate::memory::content_fingerprint;
-use crate::object::{MAX_DEPTH, Object};
+use crate::object::MAX_DEPTH;
 use crate::reads::{MAX_READS, Reader, Reads, for_plugin};
 use crate::world::World;
 
@@ -60,21 +58,13 @@ impl<W: World> Pass<'_, W> {
             let mut assessed = self.assess(&entries);
 
             let steps = entries.list.iter().zip(&assessed).filter_map(|(entry, it)| Some((entry, it.step.as_ref()?)));
-            let (removals, wave): (Vec<(&Entry, &Step)>, _) =
-                steps.partition(|(_, step)| matches!(step.action, Action::Remove));
+            let wave: Vec<(&Entry, &Step)> = steps.filter(|(_, step)| !matches!(step.action, Action::Remove)).collect();
             let mut touched: Vec<Key> = wave.iter().map(|(entry, _)| entry.key.clone()).collect();
             if !wave.is_empty() {
                 self.write_wave(&entries, &wave).await?;
                 self.observe_others(&entries).await?;
             } else if self.observed_children(&entries, &assessed) == given {
-                let mut doomed = self.prunable(&entries, &assessed, desired.pruning);
-                doomed.extend(removals.iter().map(|(entry, _)| entry.key.clone()));
-                // One that is on its way out still needs what it came after.
-                let is_leaving = |entry: &&Entry| {
-                    let is_terminating = self.live(&entry.key).is_some_and(Object::is_terminating);
-                    entry.mode == WriteMode::Remove && (is_terminating || self.refused_deletion(&entry.key).is_some())
-                };
-                doomed.extend(entries.list.iter().filter(is_leaving).map(|entry| entry.key.clone()));
+                let doomed = self.due_for_deletion(&entries, &assessed, desired.pruning);
                 if !self.delete_in_order(&doomed).await? {
                     self.wake(desired.wake_at, called_at);
                     return self.settle(&entries, &assessed, desired.pruning, summary).await.map(Some);
@@ -171,51 +161,6 @@ impl<W: World> Pass<'_, W> {
         observed.collect()
     }
 
-    /// The children that the answer does not list, under any name for their kind.
-    pub(super) fn unlisted(&self, entries: &Entries) -> Vec<(&Key, &Owned)> {
-        let listed: HashSet<&str> =
-            entries.list.iter().filter_map(|entry| Some(self.live(&entry.key)?.uid())).collect();
-        // A kind that could not be looked up may be cluster-scoped, and then has another key.
-        let unresolved = entries.list.iter().filter(|entry| entry.resource.is_err()).map(|entry| &entry.key);
-        let unresolved: HashSet<Key> = unresolved.map(|key| Key { namespace: String::new(), ..key.clone() }).collect();
-        self.children
-            .iter()
-            .filter(|(key, child)| !listed.contains(child.object.uid()) && !unresolved.contains(key))
-            .collect()
-    }
-
-    pub(super) fn assess_unlisted(&self, key: &Key, child: &Owned) -> Assessment {
-        self.refused_deletion(key).unwrap_or_else(|| {
-            let (state, message) = self.judge(&child.resource, &child.object);
-            Assessment::new(state, message)
-        })
-    }
-
-    fn prunable(&self, entries: &Entries, assessed: &[Assessment], pruning: Pruning) -> Vec<Key> {
-        let is_missing = |(entry, assessment): (&Entry, &Assessment)| {
-            !entry.best_effort
-                && !matches!(entry.mode, WriteMode::Keep | WriteMode::Remove)
-                && !assessment.state.is_written()
-        };
-        let is_held = match pruning {
-            Pruning::Hold => true,
-            Pruning::Unlisted => entries.list.is_empty(),
-            Pruning::AllowEmpty => false,
-        };
-        if is_held || entries.list.iter().zip(assessed).any(is_missing) {
-            return Vec::new();
-        }
-        let unlisted = self.unlisted(entries).into_iter().filter(|(_, child)| !child.mark.is_retained());
-        let prunable: Vec<Key> = unlisted.map(|(key, _)| key.clone()).collect();
-        // A removal that waits for its turn still goes before what it came after.
-        let waiting = entries.list.iter().zip(assessed).filter(|(entry, assessment)| {
-            entry.mode == WriteMode::Remove && !entry.best_effort && assessment.state == ChildState::Waiting
-        });
-        let needed: HashSet<&String> =
-            waiting.filter_map(|(entry, _)| self.children.get(&entry.key)).flat_map(|it| &it.mark.after).collect();
-        if prunable.iter().any(|key| needed.contains(&sibling_hash(key))) { Vec::new() } else { prunable }
-    }
-
     fn wake(&mut self, wake_at: Option<Millis>, called_at: Millis) {
         if let Some(time) = wake_at {
             // A time that had passed before the call would have it called again without pause.
@@ -230,32 +175,31 @@ impl<W: World> Pass<'_, W> {
         pruning: Pruning,
         summary: Summary,
     ) -> Result<Conclusion, Stop> {
-        if self.departure.is_none() {
-            self.remark_unlisted(entries).await?;
-            let listed =
-                entries.list.iter().any(|entry| entry.creates() && self.mark_for(entry, entries).needs_finalizer());
-            let live = self.children.iter().any(|(_, child)| child.mark.needs_finalizer());
-            self.set_finalizer(self.finalizes() || listed || live).await?;
+        if self.departure.is_some() {
+            return Ok(self.sum_up(entries, assessed, pruning, summary));
         }
-        Ok(self.sum_up(entries, assessed, pruning, summary))
+        self.remark_unlisted(entries).await?;
+        let keeps_finalizer = self.settle_finalizer(entries).await?;
+        let mut conclusion = self.sum_up(entries, assessed, pruning, summary);
+        if keeps_finalizer || !self.prunable(entries, assessed, pruning).is_empty() {
+            self.say_what_is_unseen(&mut conclusion.verdict);
+        }
+        Ok(conclusion)
     }
 
-    /// Children that are held or retained must still be found, and collected if they are to be.
-    async fn remark_unlisted(&mut self, entries: &Entries) -> Result<(), Stop> {
-        let due = self.unlisted(entries).into_iter().filter(|(_, child)| self.needs_remark(child, &child.mark));
-        let due: Vec<(Key, Owned)> = due.map(|(key, child)| (key.clone(), child.clone())).collect();
-        for (key, child) in due {
-            let attempt = content_fingerprint(&child.object);
-            if self.refusal(&key, attempt).is_none() {
-                self.confirm_parent().await?;
-                let written = self.put_back_marks(&child.resource, &child.mark, &child.object).await;
-                let effect = self.effect(&child.resource, &key, written).await;
-                self.take_in(&child.resource, &key, attempt, effect)?;
-            }
-            if let Some(until) = self.refusal(&key, attempt).and_then(|refused| refused.until) {
-                self.come_back_at(until);
-            }
+    /// Returns whether the finalizer stays only because not all children can be seen.
+    async fn settle_finalizer(&mut self, entries: &Entries) -> Result<bool, Stop> {
+        let is_needed = |pass: &Self| {
+            pass.finalizes()
+                || entries.list.iter().any(|entry| entry.creates() && pass.mark_for(entry, entries).needs_finalizer())
+                || pass.children.iter().any(|(_, child)| child.mark.needs_finalizer())
+        };
+        if self.holds_parent() && !is_needed(self) && self.blind_spot.is_none() {
+            self.list_children_live().await?;
         }
-        Ok(())
+        let is_needed = is_needed(self);
+        let is_unsure = !is_needed && self.holds_parent() && self.blind_spot.is_some();
+        self.set_finalizer(is_needed || is_unsure).await?;
+        Ok(is_unsure)
     }
 }

@@ -31,7 +31,9 @@ impl<W: World> Pass<'_, W> {
             if wave.is_empty() {
                 return Ok(tried);
             }
-            tried = true;
+            if !std::mem::replace(&mut tried, true) {
+                self.confirm_parent().await?;
+            }
             idle = if self.delete_all(&wave).await? { 0 } else { idle + 1 };
         }
         self.come_back_at(self.world.now() + 1000);
@@ -74,6 +76,15 @@ impl<W: World> Pass<'_, W> {
         };
         let written = self.send(&child.resource, key, delete).await;
         self.effect(&child.resource, key, written).await
+    }
+
+    /// Whether a deletion has been refused in a way that may pass.
+    pub(super) fn may_yet_be_deleted(&self, key: &Key) -> bool {
+        self.refused_deletion(key).is_some() && !self.is_refused_for_good(key)
+    }
+
+    pub(super) fn is_refused_for_good(&self, key: &Key) -> bool {
+        self.memory.troubles.get(key).and_then(|trouble| trouble.refused.as_ref()).is_some_and(|it| it.is_final)
     }
 
     pub(super) fn refused_deletion(&self, key: &Key) -> Option<Assessment> {

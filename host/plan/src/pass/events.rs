@@ -27,7 +27,7 @@ impl<W: World> Pass<'_, W> {
         }
         let line = format!("cannot record the event {}: {}", event.reason, self.quote(&refusal));
         self.world.view().log(LogLevel::Warn, &line);
-        refusal.is_permanent() || refusal.code == 403
+        refusal.is_final()
     }
 
     /// A terminating namespace takes no events, so this one goes to the Namespace object instead.

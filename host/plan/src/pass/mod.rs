@@ -1,5 +1,6 @@
 //! One pass over one parent: observe, decide, compare, write, settle.
 
+mod abandon;
 mod assess;
 mod body;
 mod conclude;
@@ -7,9 +8,13 @@ mod converge;
 mod delete;
 mod events;
 mod observe;
+mod orphaning;
 mod parent;
+mod prune;
+mod remark;
 mod remember;
 mod repair;
+mod replace;
 mod status;
 mod teardown;
 mod verdict;
@@ -39,6 +44,8 @@ use crate::world::World;
 
 /// Requests that one pass has under way at once, so that a large parent leaves room for others.
 const SIDE_BY_SIDE: usize = 16;
+/// How often to look at something whose changes cannot be watched.
+const POLL: Millis = 10_000;
 
 #[derive(Clone)]
 pub struct Parent {
@@ -68,6 +75,7 @@ pub async fn run<W: World>(world: &W, plugin: &Arc<Plugin>, parent: Parent, memo
         memory,
         children: Arc::new(Inventory::new(plugin, key)),
         has_observed: false,
+        blind_spot: None,
         others: HashMap::new(),
         tracked: HashSet::new(),
         unavailable: HashMap::new(),
@@ -89,6 +97,8 @@ struct Pass<'a, W> {
     memory: &'a mut Memory,
     children: Arc<Inventory>,
     has_observed: bool,
+    /// A kind that could not be listed, and why. The parent may have children of it.
+    blind_spot: Option<(String, Refusal)>,
     /// The children of earlier passes that the host has not deleted.
     remembered: HashMap<Key, Arc<Resource>>,
     /// What is known to be live under a listed name that is not a child's.
@@ -159,7 +169,7 @@ impl<W: World> Pass<'_, W> {
             return Stop::Interrupted;
         }
         let verdict = Verdict::setback(reason, format!("cannot {what}: {}", self.quote(refusal)));
-        Stop::Failed(Verdict { retry: Some(refusal.least_wait()), ..verdict })
+        Stop::Failed(Verdict { retry: Some(refusal.least_wait()), is_final: refusal.is_final(), ..verdict })
     }
 }
 

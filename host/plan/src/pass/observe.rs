@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Pass, Stop, side_by_side};
+use super::{POLL, Pass, Stop, side_by_side};
 use crate::access::Verb;
 use crate::answer::{Entries, Entry, Kinds, Listed, Unusable};
-use crate::contract::{Millis, WriteMode};
+use crate::contract::WriteMode;
 use crate::identity::{Key, Resource, split_api_version};
 use crate::object::Object;
 use crate::request::Refusal;
-use crate::world::World;
-
-/// How often to look at something whose changes cannot be watched.
-const POLL: Millis = 10_000;
+use crate::world::{Labelled, World};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn observe_children(&mut self) -> Result<(), Stop> {
@@ -41,9 +38,37 @@ impl<W: World> Pass<'_, W> {
 
     async fn absorb_labelled(&mut self) -> Result<(), Stop> {
         let labelled = self.world.labelled(&self.children.owner).await;
-        let labelled = labelled.map_err(|refusal| self.stop("ReadFailed", "list the children", &refusal))?;
-        Arc::make_mut(&mut self.children).absorb(labelled);
+        self.absorb(labelled)
+    }
+
+    /// A cache can lack a child, and nothing looks for one once the finalizer is gone.
+    pub(super) async fn list_children_live(&mut self) -> Result<(), Stop> {
+        let stays_home = !self.home().is_empty() && !self.plugin.manifest.access.cross_namespace;
+        let labelled = self.world.fetch_labelled(&self.children.owner, stays_home.then(|| self.home())).await;
+        let known = self.children.len();
+        self.absorb(labelled)?;
+        if self.children.len() > known {
+            // A watch that has missed a child may miss its end too.
+            self.come_back_at(self.world.now() + POLL);
+        }
         Ok(())
+    }
+
+    fn absorb(&mut self, Labelled { found, failed }: Labelled) -> Result<(), Stop> {
+        if failed.iter().any(|(_, refusal)| refusal.is_not_synced()) {
+            return Err(Stop::Interrupted);
+        }
+        // Of several, one that may pass is the one to wait for.
+        let failed = self.blind_spot.take().into_iter().chain(failed);
+        self.blind_spot = failed.min_by_key(|(_, refusal)| refusal.is_final());
+        Arc::make_mut(&mut self.children).absorb(found);
+        Ok(())
+    }
+
+    /// Fails unless every kind that the parent may have children of has been listed.
+    pub(super) fn check_sees_all(&self) -> Result<(), Stop> {
+        let Some((kind, refusal)) = &self.blind_spot else { return Ok(()) };
+        Err(self.stop("ReadFailed", &format!("list the children of the kind {kind}"), refusal))
     }
 
     /// Takes in what a request has shown to be live under `key`.

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::body::for_this_version;
 use super::{Pass, Stop};
+use crate::memory::content_fingerprint;
 use crate::object::Object;
 use crate::request::{Operation, Refusal};
 use crate::world::World;
@@ -17,12 +18,17 @@ impl<W: World> Pass<'_, W> {
         self.parent.object.has_finalizer(&self.plugin.finalizer())
     }
 
-    /// Reads past the cache, to be sure that the parent has not been deleted or made anew.
+    /// Reads past the cache, to be sure that the parent has not been changed, deleted or made anew.
     pub(super) async fn confirm_parent(&self) -> Result<(), Stop> {
         let live = self.world.fetch(&self.parent.resource, &self.children.parent).await;
         let live = live.map_err(|refusal| self.stop("ReadFailed", "read the parent", &refusal))?;
-        let standing = |parent: &Object| (parent.uid().to_owned(), parent.is_terminating());
-        if live.as_ref().map(standing) == Some(standing(&self.parent.object)) { Ok(()) } else { Err(Stop::Stale) }
+        let known = &self.parent.object;
+        let is_same = |live: Object| {
+            live.uid() == known.uid()
+                && (live.resource_version() == known.resource_version()
+                    || content_fingerprint(&live) == content_fingerprint(known))
+        };
+        if live.is_some_and(is_same) { Ok(()) } else { Err(Stop::Stale) }
     }
 
     pub(super) async fn set_finalizer(&mut self, wanted: bool) -> Result<(), Stop> {
@@ -60,7 +66,7 @@ impl<W: World> Pass<'_, W> {
         self.patch_parent(json!({"annotations": {record: null}}), "take the parent back").await
     }
 
-    async fn patch_parent(&mut self, metadata: Value, what: &str) -> Result<(), Stop> {
+    pub(super) async fn patch_parent(&mut self, metadata: Value, what: &str) -> Result<(), Stop> {
         let patch = for_this_version(json!({"metadata": metadata}), &self.parent.object);
         let written = self.write_parent(Operation::Merge { patch, status: false }).await?;
         written.map_err(|refusal| self.stop("ParentWriteFailed", what, &refusal))

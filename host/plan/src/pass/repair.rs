@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::Pass;
 use super::body::{for_this_object, for_this_version, section};
+use super::replace::is_immutable;
 use crate::answer::Entry;
-use crate::contract::{Orphaning, WriteMode};
 use crate::fields::{self, field_node};
 use crate::identity::Resource;
 use crate::marks::Mark;
@@ -15,26 +15,16 @@ use crate::object::Object;
 use crate::request::{Operation, Refusal};
 use crate::world::World;
 
-/// The API server has no code for an immutable field, only these turns of phrase.
-const IMMUTABLE: [&str; 6] = [
-    "immutable",
-    "may not change",
-    "cannot change",
-    "may not be changed",
-    "cannot be changed",
-    "updates to statefulset spec",
-];
-
-type Written = Result<Option<Object>, Refusal>;
+pub type Written = Result<Option<Object>, Refusal>;
 
 /// One child on its way from `live` to its desired form.
-struct Update<'a, 'p, W> {
-    pass: &'a Pass<'p, W>,
-    entry: &'a Entry,
+pub(super) struct Update<'a, 'p, W> {
+    pub pass: &'a Pass<'p, W>,
+    pub entry: &'a Entry,
     resource: &'a Arc<Resource>,
-    mark: &'a Mark,
-    live: Object,
-    is_child: bool,
+    pub mark: &'a Mark,
+    pub live: Object,
+    pub is_child: bool,
 }
 
 impl<W: World> Pass<'_, W> {
@@ -67,7 +57,7 @@ impl<W: World> Update<'_, '_, W> {
         self.pass.body_for(self.entry, self.mark, Some(&self.live))
     }
 
-    async fn send(&self, operation: Operation) -> Written {
+    pub(super) async fn send(&self, operation: Operation) -> Written {
         self.pass.send(self.resource, &self.entry.key, operation).await
     }
 
@@ -105,19 +95,6 @@ impl<W: World> Update<'_, '_, W> {
         if metadata.is_empty() { Ok(()) } else { self.merge(json!({"metadata": metadata})).await }
     }
 
-    /// A headless Service that stops asking for `None` stays headless, and the server says nothing.
-    fn silently_ignored_change(&self) -> Option<Refusal> {
-        let (desired, live) = (&self.entry.body["spec"], &self.live.value()["spec"]);
-        let ours = fields::applied_by(&self.live, &self.pass.plugin.manager(), "")?;
-        let is_ignored = self.entry.key.is("", "Service")
-            && live["clusterIP"] == "None"
-            && desired["clusterIP"].as_str().is_none_or(str::is_empty)
-            && desired["type"] != "ExternalName"
-            && field_node(field_node(ours, "spec")?, "clusterIP").is_some();
-        is_ignored
-            .then(|| Refusal::new(422, "Invalid", "spec.clusterIP is immutable: a headless Service stays headless"))
-    }
-
     /// Removes what made a valid body invalid once merged. Returns whether there was anything.
     async fn cure(&mut self, refusal: &Refusal) -> Result<bool, Refusal> {
         let (manager, body) = (self.pass.plugin.manager(), self.body());
@@ -148,18 +125,27 @@ impl<W: World> Update<'_, '_, W> {
         let path: Vec<&str> = field.split('.').collect();
         let (name, above) = path.split_last().filter(|(_, above)| !above.is_empty() && !field.contains('['))?;
         let at = |value: &Value| above.iter().fold(value, |value, key| &value[key]).clone();
-        let is_applied = |node| path.iter().try_fold(node, |node, key| field_node(node, key)).is_some();
-        let is_wanted = fields::entries(&self.live)
-            .any(|entry| entry.is_apply && !self.pass.plugin.is_manager(entry.manager) && is_applied(entry.node));
-        let Value::Object(mut siblings) = at(body) else { return None };
-        if is_wanted || siblings.contains_key(*name) || at(self.live.value())[name].is_null() {
+        let (Value::Object(mut siblings), live) = (at(body), at(self.live.value())) else { return None };
+        if siblings.contains_key(*name) || live[name].is_null() {
             return None;
         }
         siblings.retain(|_, value| !value.is_object() && !value.is_array());
+        // The server credits a default to whoever set the value that calls for it, and both go together.
+        let is_overruled = |entry: &fields::Entry<'_>| {
+            let is_theirs = |key: &str| owns(entry, &[above, &[key]].concat());
+            !entry.is_apply && siblings.iter().any(|(key, value)| live[key] != *value && is_theirs(key))
+        };
+        if !self.other_owners(&path).all(|entry| is_overruled(&entry)) {
+            return None;
+        }
         siblings.insert((*name).to_owned(), Value::Null);
         let mut patch = json!({});
         *above.iter().fold(&mut patch, |patch, key| section(patch, key)) = siblings.into();
         Some(patch)
+    }
+
+    pub(super) fn other_owners<'s>(&'s self, path: &'s [&str]) -> impl Iterator<Item = fields::Entry<'s>> {
+        fields::entries(&self.live).filter(|entry| !self.pass.plugin.is_manager(entry.manager) && owns(entry, path))
     }
 
     /// The paths of the keys that a map has gained, if it has also lost one of ours.
@@ -173,37 +159,10 @@ impl<W: World> Update<'_, '_, W> {
             _ => Vec::new(),
         }
     }
+}
 
-    /// A dry-run create validates the body before it looks at the name.
-    async fn check_as_new(&self) -> Result<(), Refusal> {
-        let body = self.pass.body_for(self.entry, self.mark, None);
-        match self.send(Operation::Create { body, dry_run: true }).await {
-            Err(refusal) if refusal.code != 409 && !self.clashes_only_with_itself(&refusal) => Err(refusal),
-            _ => Ok(()),
-        }
-    }
-
-    fn clashes_only_with_itself(&self, refusal: &Refusal) -> bool {
-        let stored = self.live.value()["spec"].to_string();
-        let is_held = |message: &str| {
-            let value = message.strip_prefix("Invalid value: ").and_then(|rest| rest.split_once(": "));
-            message.contains("already allocated") && value.is_some_and(|(value, _)| stored.contains(value))
-        };
-        !refusal.causes.is_empty() && refusal.causes.iter().all(|cause| is_held(&cause.message))
-    }
-
-    async fn replace_or_report(&self, refusal: Refusal) -> Written {
-        if self.entry.mode != WriteMode::Replace || !self.is_child {
-            return Err(if is_immutable(&refusal) { brief(refusal) } else { refusal });
-        }
-        self.check_as_new().await?;
-        let delete = Operation::Delete {
-            uid: self.live.uid().to_owned(),
-            resource_version: self.live.resource_version().to_owned(),
-            orphan: self.entry.orphaning != Orphaning::Never,
-        };
-        self.send(delete).await
-    }
+fn owns(entry: &fields::Entry<'_>, path: &[&str]) -> bool {
+    path.iter().try_fold(entry.node, |node, key| field_node(node, key)).is_some()
 }
 
 /// Whether the next apply by `manager` is enough to drop an owner reference.
@@ -216,20 +175,6 @@ fn alone_owns_references(live: &Object, manager: &str) -> bool {
 /// The object itself is at fault. A policy's refusal is never worked around.
 fn is_invalid(refusal: &Refusal) -> bool {
     refusal.code == 422 && !refusal.is_stale() && !refusal.is_by_policy()
-}
-
-fn is_immutable(refusal: &Refusal) -> bool {
-    IMMUTABLE.iter().any(|phrase| refusal.message.contains(phrase))
-}
-
-/// The server quotes the whole immutable value, which for a Pod template buries the point.
-fn brief(refusal: Refusal) -> Refusal {
-    let causes = refusal.causes.iter().map(|cause| match cause.message.len() {
-        ..300 => format!("{}: {}", cause.field, cause.message),
-        _ => format!("{}: field is immutable", cause.field),
-    });
-    let what = Some(causes.collect::<Vec<_>>().join("; ")).filter(|what| !what.is_empty()).unwrap_or(refusal.message);
-    Refusal { message: format!("{what}; undo the change, or have the plugin use the write mode `replace`"), ..refusal }
 }
 
 /// `spec.containers[0].env[2].value` gives `spec`, `containers`, `env`.

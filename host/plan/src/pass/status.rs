@@ -10,7 +10,7 @@ use crate::contract::{Condition, Millis};
 use crate::fields;
 use crate::manifest::Role;
 use crate::memory::fingerprint;
-use crate::object::{items, text};
+use crate::object::items;
 use crate::report::Standing;
 use crate::world::World;
 
@@ -77,7 +77,10 @@ impl<W: World> Pass<'_, W> {
         let live = &self.parent.object.value()["status"];
         let (mut status, mut conditions, plugin_has_ready) = match summary {
             Some(summary) => {
-                let conditions = summary.conditions.iter().map(|condition| self.stamp(condition)).collect();
+                let mut conditions: Vec<Value> = summary.conditions.iter().map(|it| self.stamp(it)).collect();
+                if let Some((ready, reconciling)) = hosts_signature(&conditions) {
+                    conditions.swap(ready, reconciling);
+                }
                 (summary.status.clone(), conditions, summary.ready().is_some())
             }
             // Without an answer, all that the plugin last said stands.
@@ -150,11 +153,17 @@ fn host_conditions(verdict: &Verdict, plugin_has_ready: bool) -> Vec<Condition> 
     ]
 }
 
-/// The host's own three conditions always come together, and share one reason.
 fn has_plugins_ready(stored: &[Value]) -> bool {
-    let reason =
-        |type_: &str| stored.iter().find(|stored| stored["type"] == type_).map(|stored| text(&stored["reason"]));
-    reason("Ready").is_some_and(|ready| reason("Reconciling") != Some(ready) || reason("Stalled") != Some(ready))
+    stored.iter().any(|stored| stored["type"] == "Ready") && hosts_signature(stored).is_none()
+}
+
+/// The host's own `Ready` comes before a `Reconciling` with the same reason, and these are their
+/// positions. A plugin's are never stored that way, which tells them apart when it cannot be asked.
+fn hosts_signature(conditions: &[Value]) -> Option<(usize, usize)> {
+    let position = |type_: &str| conditions.iter().position(|condition| condition["type"] == type_);
+    let (ready, reconciling) = position("Ready").zip(position("Reconciling"))?;
+    (ready < reconciling && conditions[ready]["reason"] == conditions[reconciling]["reason"])
+        .then_some((ready, reconciling))
 }
 
 /// RFC 3339, in whole seconds.

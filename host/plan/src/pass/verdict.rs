@@ -34,6 +34,8 @@ pub struct Verdict {
     pub failed: bool,
     /// The pass is to be repeated with back-off, and no sooner than this.
     pub retry: Option<Millis>,
+    /// It is a failure that waiting will not cure.
+    pub is_final: bool,
 }
 
 pub struct Conclusion {
@@ -45,12 +47,19 @@ pub struct Conclusion {
 
 impl Verdict {
     pub fn new(standing: Standing, reason: &str, message: &str) -> Self {
-        Self { standing, reason: reason.into(), message: printable(message, MESSAGE_LIMIT), failed: false, retry: None }
+        Self {
+            standing,
+            reason: reason.into(),
+            message: printable(message, MESSAGE_LIMIT),
+            failed: false,
+            retry: None,
+            is_final: false,
+        }
     }
 
     /// It lasts until an input changes.
     pub fn failure(reason: &str, message: String) -> Self {
-        Self { failed: true, ..Self::new(Standing::Stalled, reason, &message) }
+        Self { failed: true, is_final: true, ..Self::new(Standing::Stalled, reason, &message) }
     }
 
     /// It may pass by itself.
@@ -59,7 +68,7 @@ impl Verdict {
     }
 
     pub fn retried(self) -> Self {
-        Self { retry: Some(0), ..self }
+        Self { retry: Some(0), is_final: false, ..self }
     }
 
     pub fn refused(flaw: Flaw) -> Self {

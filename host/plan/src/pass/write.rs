@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::assess::{Action, Need, Step};
-use super::body::{for_this_version, section};
+use super::body::for_this_version;
 use super::{Pass, Stop, side_by_side};
 use crate::answer::{Entries, Entry, MAX_CHILDREN};
 use crate::contract::{ChildState, WriteMode};
@@ -26,7 +26,12 @@ pub enum Effect {
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn write_wave(&mut self, entries: &Entries, wave: &[(&Entry, &Step)]) -> Result<(), Stop> {
-        if wave.iter().any(|(entry, step)| self.could_outlive_parent(&entry.key, &step.action)) {
+        let may_delete =
+            |entry: &Entry, step: &Step| entry.mode == WriteMode::Replace && matches!(step.action, Action::Update(..));
+        if wave
+            .iter()
+            .any(|(entry, step)| may_delete(entry, step) || self.could_outlive_parent(&entry.key, &step.action))
+        {
             self.confirm_parent().await?;
         }
         let needs_finalizer = |(_, step): &(&Entry, &Step)| step.action.mark().is_some_and(Mark::needs_finalizer);
@@ -86,11 +91,9 @@ impl<W: World> Pass<'_, W> {
                 self.learn(resource, key, live);
                 Ok(true)
             }
+            // It may now be paused, deselected or on its way out.
+            Ok(Effect::Outdated(_)) if *key == self.children.parent => Err(Stop::Stale),
             Ok(Effect::Outdated(live)) => {
-                let is_another_parent = live.as_ref().is_none_or(|live| live.uid() != self.parent.object.uid());
-                if *key == self.children.parent && is_another_parent {
-                    return Err(Stop::Stale);
-                }
                 self.learn(resource, key, live);
                 Ok(false)
             }
@@ -113,6 +116,7 @@ impl<W: World> Pass<'_, W> {
         *refused = Some(Refused {
             attempt,
             state,
+            is_final: refusal.is_final(),
             message,
             count: count.saturating_add(1),
             until: now.saturating_add(wait.max(refusal.least_wait())),
@@ -130,7 +134,10 @@ impl<W: World> Pass<'_, W> {
         let accepted = is_due_again.then(|| self.attempt(entry));
         let trouble = self.memory.trouble(&entry.key);
         trouble.accepted = accepted;
-        trouble.patched = entry.patches().then(|| fingerprint(&entry.body));
+        if !matches!(step.action, Action::Remark(..)) {
+            let has_no_hash = entry.patches() || (entry.key.is_secret() && matches!(step.action, Action::Update(..)));
+            trouble.sent = has_no_hash.then(|| fingerprint(&entry.body));
+        }
         if let Some(about) = &step.repairs {
             trouble.fight.note_repair(now, about.clone());
         }
@@ -183,22 +190,6 @@ impl<W: World> Pass<'_, W> {
         let mut body = self.body_for(entry, mark, None);
         body["metadata"]["resourceVersion"] = CREATE_ONLY.into();
         self.send(resource, &entry.key, Operation::Apply { body, status: false }).await
-    }
-
-    pub(super) async fn put_back_marks(
-        &self,
-        resource: &Arc<Resource>,
-        mark: &Mark,
-        live: &Object,
-    ) -> Result<Option<Object>, Refusal> {
-        let mut references =
-            self.without_wrong_references(live, mark).unwrap_or_else(|| live.owner_references().to_vec());
-        if mark.is_collected() && !self.refers_to_parent(live) {
-            references.push(self.owner_reference());
-        }
-        let mut patch = json!({"metadata": {"ownerReferences": references}});
-        self.put_marks(section(&mut patch, "metadata"), mark);
-        self.send(resource, &live.key(), Operation::Merge { patch: for_this_version(patch, live), status: false }).await
     }
 
     /// Each parent patches under a manager of its own, and sends again what it patched earlier, so

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use pintle_plan::contract::{Answer, Child, ChildState, Desired, GeneratedKey, Pruning, WriteMode};
-use pintle_plan::offline::{Cascade, Fault};
+use pintle_plan::offline::{Cascade, Driver, Fault};
 use pintle_plan::report::Standing;
 use pintle_plan::request::{Operation, Refusal};
-use pintle_plan::{Key, Object};
+use pintle_plan::selector::is_qualified_name;
+use pintle_plan::{Key, Object, Plugin};
 use serde_json::{Value, json};
 
 use crate::rig::{
@@ -220,4 +221,20 @@ fn a_paused_parent_is_left_alone_until_it_is_resumed() {
     rig.set_metadata(&parent_key(), json!({"annotations": null}));
     rig.settle();
     assert_eq!(rig.config_names(), ["b"]);
+}
+
+#[test]
+fn what_the_host_adds_fits_kubernetes_limits_however_long_the_plugins_name() {
+    let rig = Rig::finalizing();
+    let mut plugin = Plugin::new(rig.manifest.clone(), &json!({})).unwrap();
+    plugin.id = "long-name.".repeat(30) + "x";
+    let patch = Child { write: WriteMode::Patch, ..child(object("v1", "ConfigMap", "b", json!({"data": {"c": "1"}}))) };
+    let answer = listing([config("a", "1"), patch]);
+    rig.cluster.insert(&object("v1", "ConfigMap", "b", json!({}))).unwrap();
+    Driver::new(&rig.cluster, plugin, |_| Ok(Answer::Desired(answer.clone()))).unwrap().settle().unwrap();
+    let writes = rig.cluster.take_writes();
+    assert!(writes.len() == 4 && writes.iter().all(|sent| sent.write.manager.len() <= 128), "{writes:?}");
+    let labels = rig.cluster.get(&config_key("a")).unwrap().metadata()["labels"].clone();
+    assert!(labels.as_object().unwrap().values().all(|value| is_qualified_name(value.as_str().unwrap())), "{labels}");
+    assert!(rig.parent().finalizers().map(is_qualified_name).eq([true]));
 }

@@ -1,9 +1,12 @@
 //! The pass at work on an offline cluster: its rules by example, and its promises as properties.
 
+mod abandonment;
 mod answers;
 mod children;
 mod garbage;
+mod lag;
 mod model;
+mod ownership;
 mod pacing;
 mod properties;
 mod reporting;

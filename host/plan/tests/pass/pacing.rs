@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use pintle_plan::contract::{Answer, ChildState, Desired};
+use pintle_plan::Key;
+use pintle_plan::call::{CallError, CallResult, FaultKind};
+use pintle_plan::contract::{Answer, Child, ChildState, Desired, Failure, Pruning, WriteMode};
 use pintle_plan::offline::{Cascade, Cluster, Fault};
 use pintle_plan::report::Standing;
 use pintle_plan::request::Refusal;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, config, config_key, failure, listing, parent_key, states};
+use crate::rig::{HOME, Rig, config, config_key, failure, listing, parent_key, secret, states};
 
 /// The waits, in milliseconds, before each of the next passes.
 fn waits<const N: usize>(rig: &mut Rig) -> [u128; N] {
@@ -104,11 +106,80 @@ fn a_fight_is_slowed_down_and_reported_until_it_ends() {
     }
 }
 
+/// Has somebody send `patch` twice a second for a minute, and then stop.
+#[track_caller]
+fn assert_slowed_down(rig: &mut Rig, key: &Key, patch: &Value) {
+    rig.writes();
+    for _ in 0..120 {
+        rig.cluster.edit(key, "script", patch).unwrap();
+        rig.cluster.advance(Duration::from_millis(500));
+        rig.settle();
+    }
+    rig.cluster.edit(key, "script", patch).unwrap();
+    let (report, writes) = (rig.settle(), rig.child_writes());
+    assert!(
+        (6..=25).contains(&writes.len()) && report.message.contains("slowed down"),
+        "{patch}: {writes:?} {report:?}"
+    );
+    while rig.settle().standing != Standing::Ready {
+        assert!(rig.wake().as_secs() <= 20);
+    }
+    assert_eq!(rig.driver.children(&parent_key()).len(), 1);
+}
+
+#[test]
+fn a_fight_over_a_secrets_value_is_slowed_down() {
+    let mut rig = Rig::new();
+    rig.reconcile(listing([secret("ours")]));
+    assert_slowed_down(&mut rig, &Key::new("", "Secret", HOME, "key"), &json!({"stringData": {"value": "theirs"}}));
+}
+
+#[test]
+fn a_fight_over_the_marks_or_the_owner_reference_is_slowed_down_in_every_mode() {
+    let listed = |write| listing([Child { write, ..config("a", "1") }]);
+    let unlisted = Desired { pruning: Pruning::Hold, ..Desired::default() };
+    let answers = [listed(WriteMode::Apply), listed(WriteMode::Ensure), listed(WriteMode::Keep), unlisted];
+    let cases = answers.iter().flat_map(|answer| [(answer, "labels"), (answer, "ownerReferences")]);
+    for (answer, field) in cases.chain([(&answers[0], "annotations")]) {
+        let mut rig = Rig::new();
+        rig.reconcile(listed(WriteMode::Apply));
+        rig.reconcile(answer.clone());
+        assert_slowed_down(&mut rig, &config_key("a"), &json!({"metadata": {field: null}}));
+    }
+}
+
+#[test]
+fn a_failure_whose_words_keep_changing_is_told_ever_more_rarely() {
+    let failures: [fn(u32) -> CallResult; 3] = [
+        |call| Ok(Answer::Failed(Failure { reason: "Late".into(), message: call.to_string(), transient: false })),
+        |call| Ok(Answer::Failed(Failure { reason: format!("Late{call}"), message: String::new(), transient: true })),
+        |call| Err(CallError::Fault { kind: FaultKind::Trap, message: call.to_string() }),
+    ];
+    for fail in failures {
+        let (mut rig, mut calls, mut waited) = (Rig::new(), 0, Duration::ZERO);
+        rig.script(move |_| {
+            calls += 1;
+            fail(calls)
+        });
+        while waited.as_secs() < 3600 {
+            assert!(rig.settle().failed);
+            waited += rig.wake();
+        }
+        let writes = rig.writes();
+        assert!(writes.len() <= 40, "{writes:?}");
+        rig.settle();
+        rig.answer(failure(false));
+        rig.cluster.edit(&parent_key(), "user", &json!({"spec": {"size": 2}})).unwrap();
+        assert_eq!(rig.settle().reason, "OutOfStock");
+    }
+}
+
 #[test]
 fn many_edits_of_the_parent_are_no_fight() {
     let mut rig = Rig::new();
     for value in 0..30 {
-        assert_eq!(rig.reconcile(listing([config("a", &value.to_string())])).standing, Standing::Ready);
+        let value = value.to_string();
+        assert_eq!(rig.reconcile(listing([config("a", &value), secret(&value)])).standing, Standing::Ready);
     }
 }
 

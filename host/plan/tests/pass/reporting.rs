@@ -78,6 +78,21 @@ fn a_plugin_that_sets_ready_owns_the_conditions_but_for_its_own_failure() {
 }
 
 #[test]
+fn a_plugins_conditions_are_not_taken_for_the_hosts_because_they_share_a_reason() {
+    let mut rig = Rig::new();
+    rig.reconcile(saying(
+        [("Ready", true), ("Reconciling", false), ("Stalled", false)]
+            .map(|(type_, status)| condition(type_, status, "")),
+    ));
+    rig.answer(failure(false));
+    for _ in 0..2 {
+        rig.driver.restart();
+        rig.settle();
+        assert_eq!(standard_conditions(&rig), ["True", "False", "True"]);
+    }
+}
+
+#[test]
 fn a_failed_call_keeps_the_status_and_the_children_and_says_what_went_wrong() {
     let timeout = Err(CallError::Fault { kind: FaultKind::Timeout, message: "it ran for 1s".into() });
     for (answer, reason) in [(failure(false), "OutOfStock"), (failure(true), "OutOfStock"), (timeout, "PluginTimedOut")]

@@ -21,6 +21,7 @@ type Script = Box<dyn FnMut(Call) -> CallResult>;
 pub struct Rig {
     pub cluster: Cluster,
     pub driver: Driver<Script>,
+    pub manifest: Manifest,
     script: Rc<RefCell<Script>>,
 }
 
@@ -46,9 +47,9 @@ impl Rig {
         let script: Rc<RefCell<Script>> = Rc::new(RefCell::new(Box::new(|_| Ok(Answer::Desired(Desired::default())))));
         let (cluster, shared) = (Cluster::new(), script.clone());
         let call: Script = Box::new(move |call| shared.borrow_mut()(call));
-        let driver = Driver::new(&cluster, Plugin::new(manifest, &json!({})).unwrap(), call).unwrap();
+        let driver = Driver::new(&cluster, Plugin::new(manifest.clone(), &json!({})).unwrap(), call).unwrap();
         cluster.insert(&object("example.com/v1", "Shop", "shop", json!({"spec": {}}))).unwrap();
-        Self { cluster, driver, script }
+        Self { cluster, driver, manifest, script }
     }
 
     pub fn script(&self, script: impl FnMut(Call) -> CallResult + 'static) {
@@ -68,6 +69,12 @@ impl Rig {
 
     pub fn settle(&mut self) -> Report {
         self.driver.settle().unwrap().pop().expect("the parent has a report")
+    }
+
+    /// Settles, and tells whether the parent has gone.
+    pub fn is_gone(&mut self) -> bool {
+        self.driver.settle().unwrap();
+        self.cluster.get(&parent_key()).is_none()
     }
 
     /// Moves the clock to the time that the last pass asked for, and returns how far that was.
@@ -146,6 +153,11 @@ pub fn child(object: Value) -> Child {
 
 pub fn config(name: &str, value: &str) -> Child {
     child(object("v1", "ConfigMap", name, json!({"data": {"value": value}})))
+}
+
+/// A child for which the parent needs a finalizer.
+pub fn abroad() -> Child {
+    child(object("v1", "ConfigMap", "far", json!({"metadata": {"namespace": "abroad"}})))
 }
 
 pub fn reference(child: &Child) -> ObjectRef {

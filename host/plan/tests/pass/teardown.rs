@@ -2,24 +2,18 @@
 
 use pintle_plan::Key;
 use pintle_plan::contract::{Answer, Child, ChildState, Departure, Desired, Hook, Pruning, Removal};
-use pintle_plan::offline::Cascade;
+use pintle_plan::offline::{Cascade, Fault};
+use pintle_plan::request::Refusal;
 use serde_json::json;
 
-use crate::rig::{HOME, Rig, after, child, config, config_key, failure, job, job_key, listing, object, parent_key};
-
-fn abroad() -> Child {
-    child(object("v1", "ConfigMap", "far", json!({"metadata": {"namespace": "abroad"}})))
-}
+use crate::rig::{
+    HOME, Rig, abroad, after, child, config, config_key, failure, job, job_key, listing, object, parent_key,
+};
 
 fn delete_parent(rig: &mut Rig, cascade: Cascade) {
     rig.writes();
     rig.cluster.delete(&parent_key(), cascade).unwrap();
     rig.driver.settle().unwrap();
-}
-
-fn is_gone(rig: &mut Rig) -> bool {
-    rig.driver.settle().unwrap();
-    rig.cluster.get(&parent_key()).is_none()
 }
 
 /// A parent with one child, whose plugin fails to finalize it.
@@ -52,7 +46,7 @@ fn children_go_in_reverse_order_without_the_plugin() {
     assert_eq!(rig.child_writes(), ["delete ConfigMap/b", "delete ConfigMap/a"]);
     assert_eq!(rig.condition("Ready")["message"], "waits for children to go: ConfigMap/a: it is being deleted");
     rig.set_metadata(&config_key("a"), json!({"finalizers": null}));
-    assert!(is_gone(&mut rig) && rig.config_names().is_empty());
+    assert!(rig.is_gone() && rig.config_names().is_empty());
 }
 
 #[test]
@@ -73,7 +67,7 @@ fn finalize_may_make_a_child_and_wait_for_it() {
         delete_parent(&mut rig, cascade);
         assert_eq!((rig.settle().reason.as_str(), rig.config_names().len()), ("Finalizing", 1));
         rig.cluster.make_ready(&job_key()).unwrap();
-        assert!(is_gone(&mut rig));
+        assert!(rig.is_gone());
         assert_eq!(rig.driver.children(&parent_key()), []);
     }
 }
@@ -86,9 +80,9 @@ fn finalize_is_not_called_again_once_it_is_done_even_after_a_restart() {
     delete_parent(&mut rig, Cascade::Background);
     rig.driver.restart();
     rig.script(|_| panic!("the plugin is called"));
-    assert!(!is_gone(&mut rig));
+    assert!(!rig.is_gone());
     rig.set_metadata(&config_key("a"), json!({"finalizers": null}));
-    assert!(is_gone(&mut rig));
+    assert!(rig.is_gone());
 }
 
 #[test]
@@ -99,7 +93,7 @@ fn a_failing_finalize_holds_the_parent_until_it_is_skipped() {
     assert!(report.reason == "OutOfStock" && report.message.contains("pintle.dev/skip-finalize"), "{report:?}");
     assert_eq!(rig.config_names(), ["far"]);
     rig.set_metadata(&parent_key(), json!({"annotations": {"pintle.dev/skip-finalize": "true"}}));
-    assert!(is_gone(&mut rig) && rig.config_names().is_empty());
+    assert!(rig.is_gone() && rig.config_names().is_empty());
 }
 
 #[test]
@@ -139,7 +133,7 @@ fn an_orphaning_delete_leaves_every_child_also_after_a_restart() {
         if restarts {
             rig.driver.restart();
         }
-        assert!(is_gone(&mut rig));
+        assert!(rig.is_gone());
         assert_eq!(rig.config_names().len(), children.len());
     }
 }
@@ -174,4 +168,56 @@ fn a_child_is_retained_at_once_although_its_apply_has_to_wait() {
     rig.reconcile(listing([job("slow"), retained]));
     rig.cluster.delete(&parent_key(), Cascade::Background).unwrap();
     assert_eq!(rig.cluster.get(&config_key("a")).unwrap().value()["data"]["value"], "1");
+}
+
+#[test]
+fn nothing_that_finalize_leaves_out_is_pruned_before_it_is_done() {
+    for pruning in [Pruning::Unlisted, Pruning::AllowEmpty] {
+        let mut rig = Rig::finalizing();
+        rig.reconcile(listing([Child { removal: Removal::DeleteAfterFinalize, ..config("a", "1") }, config("b", "1")]));
+        rig.script(move |_| Ok(Answer::Desired(Desired { pruning, ..listing([job("backup")]) })));
+        delete_parent(&mut rig, Cascade::Background);
+        assert_eq!(rig.child_writes(), ["apply Job/job"]);
+    }
+}
+
+#[test]
+fn a_child_without_its_reference_does_not_make_a_teardown_look_like_orphaning() {
+    let mut rig = Rig::new();
+    let (first, linked) = (config("first", "1"), config("linked", "1"));
+    rig.reconcile(listing([after(&abroad(), first.clone()), after(&first, linked), abroad()]));
+    rig.set_metadata(&config_key("linked"), json!({"finalizers": ["example.com/hold"]}));
+    rig.set_metadata(&config_key("first"), json!({"ownerReferences": null}));
+    delete_parent(&mut rig, Cascade::Background);
+    rig.driver.restart();
+    rig.set_metadata(&config_key("linked"), json!({"finalizers": null}));
+    assert!(rig.is_gone());
+    assert_eq!(rig.config_names(), [""; 0]);
+}
+
+#[test]
+fn a_child_that_a_foreground_deletion_leaves_to_another_owner_does_not_look_orphaned() {
+    let mut rig = Rig::new();
+    let other = rig.cluster.insert(&object("v1", "Secret", "other", json!({}))).unwrap();
+    let owners = json!([{"apiVersion": "v1", "kind": "Secret", "name": "other", "uid": other.uid()}]);
+    let shared = child(object("v1", "ConfigMap", "shared", json!({"metadata": {"ownerReferences": owners}})));
+    rig.reconcile(listing([shared, abroad()]));
+    delete_parent(&mut rig, Cascade::Foreground);
+    assert!(rig.is_gone());
+    assert_eq!(rig.config_names(), [""; 0]);
+}
+
+#[test]
+fn a_foreground_deletion_is_no_orphaning_whatever_it_leaves() {
+    let mut rig = Rig::new();
+    rig.reconcile(listing([config("held", "1"), config("loose", "1"), abroad()]));
+    rig.set_metadata(&config_key("held"), json!({"finalizers": ["example.com/hold"]}));
+    rig.set_metadata(&config_key("loose"), json!({"ownerReferences": null}));
+    rig.disturb("ConfigMap", Fault::Refuse(Refusal::new(503, "", "not now")));
+    delete_parent(&mut rig, Cascade::Foreground);
+    rig.cluster.disturb(|_| None);
+    rig.set_metadata(&config_key("held"), json!({"finalizers": null}));
+    rig.driver.restart();
+    assert!(rig.is_gone());
+    assert_eq!(rig.config_names(), [""; 0]);
 }
