@@ -17,6 +17,7 @@ pub mod object;
 pub mod offline;
 mod pass;
 pub mod plugin;
+pub mod preview;
 pub mod readiness;
 mod reads;
 mod redact;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::text::printable;
 
-const MASK: &str = "[secret]";
+pub const MASK: &str = "[secret]";
 /// The longest message, in bytes, in a condition or a log line.
 pub const MESSAGE_LIMIT: usize = 2048;
 
@@ -45,11 +45,38 @@ impl Redactor {
         self.clean(text, 8)
     }
 
-    /// A value shorter than `shortest` is masked only where it stands in quotes.
+    /// Masks every string in `value` that is or quotes a Secret's. Returns whether there was any.
+    pub fn mask_within(&self, value: &mut Value) -> bool {
+        match value {
+            Value::String(text) => {
+                let is_one = self.values.contains(&(std::cmp::Reverse(text.len()), text.clone()));
+                let masked = if is_one { MASK.to_owned() } else { self.mask(text, 4) };
+                std::mem::replace(text, masked) != *text
+            }
+            Value::Array(items) => items.iter_mut().filter_map(|item| self.mask_within(item).then_some(())).count() > 0,
+            Value::Object(fields) => {
+                let mut found = false;
+                for (key, mut field) in std::mem::take(fields) {
+                    let masked = self.mask(&key, 8);
+                    found |= self.mask_within(&mut field) || masked != key;
+                    fields.insert(masked, field);
+                }
+                found
+            }
+            _ => false,
+        }
+    }
+
     fn clean(&self, text: &str, shortest: usize) -> String {
         // A value that starts within the limit must be seen to its end.
         let longest = self.values.first().map_or(0, |(_, value)| value.len());
-        let mut text = text[..text.floor_char_boundary(MESSAGE_LIMIT * 32 + longest)].to_owned();
+        let text = &text[..text.floor_char_boundary(MESSAGE_LIMIT * 32 + longest)];
+        printable(&self.mask(text, shortest), MESSAGE_LIMIT)
+    }
+
+    /// A value shorter than `shortest` is masked only where it stands in quotes.
+    pub fn mask(&self, text: &str, shortest: usize) -> String {
+        let mut text = text.to_owned();
         for (_, value) in &self.values {
             if !text.contains(value) {
                 continue;
@@ -60,7 +87,7 @@ impl Redactor {
                 text.replace(value, MASK)
             };
         }
-        printable(&text, MESSAGE_LIMIT)
+        text
     }
 }
 

@@ -39,6 +39,11 @@ pub trait View: Send + Sync {
 /// The surroundings of one pass over one parent. Reads reflect the writes made through it.
 #[allow(async_fn_in_trait, reason = "callers are generic, so `Send` is inferred for each world")]
 pub trait World {
+    /// Its writes are only imagined, so no child waits for `after`.
+    fn is_preview(&self) -> bool {
+        false
+    }
+
     fn now(&self) -> Millis;
 
     /// Fresh bytes for secrets.

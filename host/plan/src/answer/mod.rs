@@ -11,6 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use child::{Entry, Listed};
+pub use normalise::SET_BY_TOOLS;
 pub use summary::{Summary, is_reason};
 
 use crate::contract::{Child, ObjectRef};

@@ -9,7 +9,7 @@ use super::{entries, field_node, has_members, is_zero};
 use crate::object::{Object, items};
 
 /// Maps whose values the server stores in a canonical form, `2` for `2000m`.
-const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "hard"];
+pub const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "hard"];
 
 /// Whether applying `patch` would leave `live` as it is.
 pub fn is_contained(patch: &Value, live: &Object) -> bool {
@@ -87,7 +87,7 @@ fn only_removes(patch: &Value) -> bool {
     patch.is_null() || patch.as_object().is_some_and(|fields| !fields.is_empty() && fields.values().all(only_removes))
 }
 
-fn is_same_quantity(left: &Value, right: &Value) -> bool {
+pub fn is_same_quantity(left: &Value, right: &Value) -> bool {
     quantity(left).zip(quantity(right)).is_some_and(|(left, right)| (left - right).abs() <= left.abs() * 1e-14)
 }
 

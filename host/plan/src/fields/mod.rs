@@ -8,6 +8,7 @@ mod coverage;
 mod list;
 mod ownership;
 mod path;
+mod spelling;
 mod subset;
 
 use serde_json::Value;
@@ -16,6 +17,7 @@ pub use compare::is_contained;
 pub use coverage::{Gap, find_gap};
 pub use ownership::{take_shared_fields, take_subtrees};
 pub use path::FieldPath;
+pub use spelling::spell_like;
 pub use subset::{extract, overlay, without_emptied_maps};
 
 use crate::object::{Object, items, text};

@@ -12,6 +12,7 @@ use crate::identity::{Key, split_api_version};
 use crate::manifest::Role;
 use crate::marks::{Mark, owner_hash};
 use crate::object::Object;
+use crate::preview::{self, Preview};
 use crate::report::{Outcome, Report};
 use crate::request::Refusal;
 use crate::{Memory, Parent, Plugin, StatusShape, readiness};
@@ -101,6 +102,14 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
             self.ready_children(key);
         }
         outcome
+    }
+
+    /// What passes would do to a parent, which they leave as it is.
+    pub fn preview(&mut self, key: &Key) -> Option<Preview> {
+        let parent = self.parent(key)?;
+        let (reader, call) = (self.reader.clone(), RefCell::new(&mut self.call));
+        let world = OfflineWorld { reader, plugin: &self.plugin.id, parent: key, call };
+        futures::executor::block_on(preview::from_cache(&world, &self.plugin, parent)).ok()
     }
 
     /// The earliest time at which a parent has asked for another pass.

@@ -17,6 +17,7 @@ mod kinds;
 mod lists;
 mod managers;
 mod schema;
+pub(crate) mod scratch;
 mod server;
 #[cfg(test)]
 mod tests;

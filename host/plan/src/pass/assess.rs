@@ -75,6 +75,7 @@ impl<W: World> Pass<'_, W> {
         for &index in &entries.order {
             let entry = &entries.list[index];
             let unready = entry.after.iter().filter(|at| assessed[**at].state != ChildState::Ready);
+            let unready = unready.filter(|_| !self.world.is_preview());
             let unready: Vec<&Key> = unready.map(|at| &entries.list[*at].key).collect();
             assessed[index] = self.assess_one(entry, entries, &unready);
         }

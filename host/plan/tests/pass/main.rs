@@ -8,6 +8,7 @@ mod lag;
 mod model;
 mod ownership;
 mod pacing;
+mod preview;
 mod properties;
 mod reporting;
 mod rig;
