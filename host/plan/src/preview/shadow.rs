@@ -14,7 +14,7 @@ use crate::marks::OWNER_LABEL;
 use crate::offline::scratch;
 use crate::redact::Redactor;
 use crate::request::{Operation, Refusal, Write};
-use crate::world::{Selection, View, World};
+use crate::world::{Labelled, Selection, View, World};
 use crate::{Key, Object, Resource};
 
 /// Later than any real `resourceVersion`.
@@ -223,8 +223,8 @@ impl<W: World, S: DryRun> World for Shadow<'_, W, S> {
         Ok(self.overlay.note(key, live))
     }
 
-    async fn labelled(&self, owner: &str) -> Result<Vec<(Arc<Resource>, Object)>, Refusal> {
-        let mut found = self.world.labelled(owner).await?;
+    async fn labelled(&self, owner: &str) -> Labelled {
+        let Labelled { mut found, failed } = self.world.labelled(owner).await;
         let mut state = self.overlay.state.lock();
         state.seen.extend(found.iter().map(|(_, object)| (object.key(), object.clone())));
         if !state.written.is_empty() {
@@ -232,7 +232,12 @@ impl<W: World, S: DryRun> World for Shadow<'_, W, S> {
             let ours = state.written.values().filter_map(|it| Some((it.resource.clone(), it.after.clone()?)));
             found.extend(ours.filter(|(_, object)| object.label(OWNER_LABEL) == Some(owner)));
         }
-        Ok(found)
+        Labelled { found, failed }
+    }
+
+    /// Nothing is at stake if the cache lacks a child.
+    async fn fetch_labelled(&self, owner: &str, _: Option<&str>) -> Labelled {
+        self.labelled(owner).await
     }
 
     async fn record_kind(&self, _: &Arc<Resource>) -> Result<(), Refusal> {
