@@ -17,8 +17,10 @@ async fn apply(cluster: &Cluster, example: &Path) -> Vec<(Object, bool)> {
     let applied: Value = applied.parse().unwrap();
     let objects = if applied["kind"] == "List" { items(&applied["items"]) } else { std::slice::from_ref(&applied) };
     let parents = objects.iter().filter_map(|object| {
-        let is_owned = object["apiVersion"].as_str()?.contains('.') && !object["apiVersion"].as_str()?.contains(".k8s.io");
-        let is_decorated = object["metadata"]["annotations"].as_object()?.keys().any(|key| key.contains(".pintle.dev/"));
+        let is_owned =
+            object["apiVersion"].as_str()?.contains('.') && !object["apiVersion"].as_str()?.contains(".k8s.io");
+        let is_decorated =
+            object["metadata"]["annotations"].as_object()?.keys().any(|key| key.contains(".pintle.dev/"));
         let handle = home.object(object["kind"].as_str()?, object["metadata"]["name"].as_str()?);
         (is_owned || is_decorated).then_some((handle, is_owned))
     });

@@ -1,10 +1,22 @@
 //! End-to-end tests, a module per topic. `make test` builds the binary and the plugins that they run.
 
+mod app_service;
+mod bundle;
+mod charm;
+mod contract;
 mod dev;
+mod examples;
+mod faults;
 mod fixtures;
 mod harness;
 mod lease;
+mod microservice;
 mod offline_commands;
+mod postgres;
+mod registry;
 mod reload;
+mod reloader;
+mod replicator;
 mod site;
 mod startup;
+mod watches;

@@ -48,7 +48,9 @@ impl PublicKey {
         let index = repository.client.pull_referrers(&repository.reference.with_digest(digest).0, None).await?;
         for referrer in index.manifests.iter().filter(|it| is_sha256(&it.digest)).take(MOST_SIGNATURES) {
             let layers = layers(repository, &repository.reference.with_digest(&referrer.digest)).await?;
-            let Some(layer) = layers.iter().find(|it| text(&it["mediaType"]).starts_with(BUNDLE_TYPE)) else { continue };
+            let Some(layer) = layers.iter().find(|it| text(&it["mediaType"]).starts_with(BUNDLE_TYPE)) else {
+                continue;
+            };
             let bundle = match repository.blob(layer, LARGEST_SIGNATURE).await {
                 // An attestation can be far larger than any signature.
                 Err(Error::TooLarge { .. }) => continue,

@@ -43,7 +43,8 @@ impl Pull<'_> {
             match attempt.unwrap_or_else(|_| Err(Error::Unreachable("it is too slow".into()))) {
                 Ok(artifact) => return Ok(artifact),
                 // What is wrong with a mirror's copy says more than that the origin is out of reach.
-                Err(Error::Unreachable(_)) if worst.as_ref().is_some_and(|it| !matches!(it, Error::Unreachable(_))) => {}
+                Err(Error::Unreachable(_)) if worst.as_ref().is_some_and(|it| !matches!(it, Error::Unreachable(_))) => {
+                }
                 Err(error) => worst = Some(error),
             }
         }

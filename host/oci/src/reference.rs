@@ -77,7 +77,9 @@ mod tests {
     fn a_prefix_ends_at_a_slash() {
         let site = reference("oci://registry.example.com/team-a/site:1");
         assert!(site.is_under("registry.example.com") && site.is_under("registry.example.com/team-a/"));
-        assert!(!site.is_under("registry.example") && !site.is_under("registry.example.com/team") && !site.is_under(""));
+        assert!(
+            !site.is_under("registry.example") && !site.is_under("registry.example.com/team") && !site.is_under("")
+        );
     }
 
     #[test]

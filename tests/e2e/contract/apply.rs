@@ -130,7 +130,8 @@ async fn a_service_is_replaced_with_its_own_node_port_but_not_for_one_that_it_ca
     let (uid, own) = (web.uid().await, web.field(NODE_PORT).await);
     let twice = json!([{"name": "a", "port": 80, "nodePort": own}, {"name": "b", "port": 81, "protocol": "UDP", "nodePort": own}]);
     // The dynamic range starts above this address.
-    let moved = web.field("/spec/clusterIP").await.as_str().unwrap().split('.').take(2).collect::<Vec<_>>().join(".") + ".0.9";
+    let moved =
+        web.field("/spec/clusterIP").await.as_str().unwrap().split('.').take(2).collect::<Vec<_>>().join(".") + ".0.9";
     let moved = exposed("web").with("/spec/clusterIP", moved);
     for refused in [moved.clone().with(NODE_PORT, taken), moved.clone().with("/spec/ports", twice)] {
         parent.set("/spec", writing("replace", refused)).await;

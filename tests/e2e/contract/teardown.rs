@@ -168,7 +168,8 @@ async fn a_retained_child_outlives_its_parent_and_goes_back_to_one_of_the_same_n
 #[tokio::test]
 async fn a_reference_that_somebody_adds_does_not_have_a_retained_child_collected() {
     let (cluster, _host) = serving().await;
-    let parent = ready_echo(&cluster, "app", json!({"children": [{"object": note("a", "1"), "removal": "retain"}]})).await;
+    let parent =
+        ready_echo(&cluster, "app", json!({"children": [{"object": note("a", "1"), "removal": "retain"}]})).await;
     let reference = target(&parent.get().await).with("/uid", parent.uid().await);
     let child = cluster.apply(manifest("v1", "ConfigMap", "a", json!({})).with(OWNERS, json!([reference]))).await;
     child.has(OWNERS, Value::Null).await;

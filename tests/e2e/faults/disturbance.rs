@@ -174,7 +174,8 @@ impl Armed<'_> {
                 host.kill().await;
                 host.restart().await;
                 // The state may be right already, and must still be once the new host has looked at it.
-                let has_looked = async || ensure(host.pass_count(parent) > 0 || parent.try_get().await.is_none(), "none");
+                let has_looked =
+                    async || ensure(host.pass_count(parent) > 0 || parent.try_get().await.is_none(), "none");
                 eventually("a pass of the restarted host", has_looked).await;
             }
             Some(Sequel::EndStall(WatchFault::Stall)) => drop(self.proxy.resume_watches(part)),

@@ -51,7 +51,8 @@ struct Choice {
 
 impl Choice {
     fn from_environment(scenarios: usize) -> Self {
-        let seed = setting("PINTLE_FAULTS_SEED").map_or(1, |seed| seed.parse().expect("PINTLE_FAULTS_SEED is a number"));
+        let seed =
+            setting("PINTLE_FAULTS_SEED").map_or(1, |seed| seed.parse().expect("PINTLE_FAULTS_SEED is a number"));
         let only = setting("PINTLE_FAULTS_ONLY");
         let is_sample = !is_full_run() && only.is_none();
         Self { seed, only, runs_per_scenario: if is_sample { SAMPLE.div_ceil(scenarios) } else { usize::MAX } }

@@ -73,7 +73,10 @@ impl<'a> Stage<'a> {
                 objects.iter().try_for_each(|object| is_at_rest(object, &objects)).map(|()| objects)
             });
             let (objects, writes) = (settled.await, changes(&proxy, began));
-            steps.push(Outcome { state: observer.state(step, &objects, &writes), writes: Write::all(scenario, &writes) });
+            steps.push(Outcome {
+                state: observer.state(step, &objects, &writes),
+                writes: Write::all(scenario, &writes),
+            });
             observer.remember(step, &objects);
         }
         host.stop().await;

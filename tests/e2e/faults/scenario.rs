@@ -100,5 +100,7 @@ pub fn namespace_of<'a>(cluster: &'a Cluster, manifest: &'a Value) -> &'a str {
 }
 
 pub fn named_by(cluster: &Cluster, manifest: &Value) -> Object {
-    cluster.in_namespace(namespace_of(cluster, manifest)).object(&kind_of(manifest), text(&manifest["metadata"]["name"]))
+    cluster
+        .in_namespace(namespace_of(cluster, manifest))
+        .object(&kind_of(manifest), text(&manifest["metadata"]["name"]))
 }

@@ -40,10 +40,12 @@ pub async fn list(cluster: &Cluster, scenario: &Scenario, collections: &BTreeSet
 pub fn is_at_rest(object: &Value, all: &[Value]) -> Result<(), String> {
     let (metadata, status) = (&object["metadata"], &object["status"]);
     let exists = |owner: &Value| all.iter().any(|other| other["metadata"]["uid"] == owner["uid"]);
-    let is_leaving = !metadata["deletionTimestamp"].is_null() || !items(&metadata["ownerReferences"]).iter().all(exists);
+    let is_leaving =
+        !metadata["deletionTimestamp"].is_null() || !items(&metadata["ownerReferences"]).iter().all(exists);
     let counts = ["replicas", "updatedReplicas", "availableReplicas"].map(|key| status[key].as_u64().or(Some(0)));
     let is_rolling = matches!(text(&object["kind"]), "Deployment" | "StatefulSet")
-        && (status["observedGeneration"] != metadata["generation"] || counts != [object["spec"]["replicas"].as_u64(); 3]);
+        && (status["observedGeneration"] != metadata["generation"]
+            || counts != [object["spec"]["replicas"].as_u64(); 3]);
     ensure(!is_leaving && !is_rolling, object)
 }
 
@@ -95,14 +97,17 @@ impl<'a> Observer<'a> {
 
     pub fn state(&mut self, step: Step, objects: &[Value], writes: &[Exchange]) -> State {
         let has_landed = |write: &&Exchange| {
-            matches!(write.status, Some(200..=299)) && write.parameter("dryRun").is_none() && write.target().0 != "events"
+            matches!(write.status, Some(200..=299))
+                && write.parameter("dryRun").is_none()
+                && write.target().0 != "events"
         };
         let landed: Vec<_> = writes.iter().filter(has_landed).collect();
         // A value counts even if it was soon overwritten.
         for write in &landed {
             self.number_generated(&mut write.body.clone());
         }
-        let (uids, mut state) = (self.uids_with(step, objects), State::from([(HISTORY.to_owned(), history(self.scenario, &landed))]));
+        let (uids, mut state) =
+            (self.uids_with(step, objects), State::from([(HISTORY.to_owned(), history(self.scenario, &landed))]));
         for object in objects {
             let (name, mut object) = (self.name(object), object.clone());
             self.number_generated(&mut object);
@@ -179,7 +184,9 @@ fn hide_times(value: &mut Value) {
     match value {
         Value::Object(fields) => fields.values_mut().for_each(hide_times),
         Value::Array(list) => list.iter_mut().for_each(hide_times),
-        Value::String(text) if text.replace(char::is_numeric, "").replace('.', "") == "--T::Z" => *text = "<time>".into(),
+        Value::String(text) if text.replace(char::is_numeric, "").replace('.', "") == "--T::Z" => {
+            *text = "<time>".into()
+        }
         _ => {}
     }
 }

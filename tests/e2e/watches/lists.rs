@@ -26,7 +26,8 @@ async fn parent_of_copies(cluster: &Cluster) -> Object {
     }
     let sources = json!({"kind": "ConfigMap", "labelSelector": "role=source"});
     let copies = json!({"object": secret("copy-$(name)"), "forEach": sources});
-    ready_echo(cluster, "copier", json!({"objects": [secret("fixed")], "children": [copies], "selects": [sources]})).await
+    ready_echo(cluster, "copier", json!({"objects": [secret("fixed")], "children": [copies], "selects": [sources]}))
+        .await
 }
 
 /// Restarts the host under each fault in turn. A new source then shows that it has recovered.

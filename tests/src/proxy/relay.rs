@@ -159,7 +159,8 @@ impl Passage {
             let mut events = body.into_data_stream();
             while let Some(Ok(chunk)) = tokio::select! { chunk = events.next() => chunk, () = queue.closed() => None } {
                 let mut state = state.lock();
-                let delay = state.delays.iter().rfind(|(part, _)| path.contains(part)).map_or(Duration::ZERO, |it| it.1);
+                let delay =
+                    state.delays.iter().rfind(|(part, _)| path.contains(part)).map_or(Duration::ZERO, |it| it.1);
                 let due = Instant::now() + delay;
                 state.held_events += usize::from(!delay.is_zero() || *gauge.borrow() == Flow::Stalled);
                 state.note_traffic(due);

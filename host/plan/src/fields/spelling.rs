@@ -1,9 +1,12 @@
 //! Writes a body as the API server would store it, as far as the live object shows how.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::compare::{QUANTITY_MAPS, is_same_quantity};
-use super::{field_node, has_members, is_zero, item_node};
+use super::list::Members;
+use super::{field_node, has_members, is_zero};
 use crate::object::items;
 
 /// Where `body` of a built-in kind means the same as `live`, gives it the same form. `ours` is what
@@ -41,9 +44,12 @@ fn spell(body: &mut Value, live: &Value, place: Place<'_>) {
             }
         }
         (Value::Array(list), _) => {
+            let mut members = place.ours.map(Members::of);
+            let by_name: HashMap<&str, &Value> =
+                items(live).iter().rev().filter_map(|it| Some((it["name"].as_str()?, it))).collect();
             for (index, item) in list.iter_mut().enumerate() {
-                let named = items(live).iter().find(|it| item["name"].is_string() && it["name"] == item["name"]);
-                let ours = place.ours.and_then(|node| item_node(node, item));
+                let named = item["name"].as_str().and_then(|name| by_name.get(name).copied());
+                let ours = members.as_mut().and_then(|members| members.node_of(item));
                 spell(item, named.unwrap_or(&live[index]), Place { ours, atomic, ..place });
             }
         }
