@@ -24,6 +24,7 @@ impl Access {
     /// Blocks, since it reads the machine's certificates.
     pub(crate) fn client(&self) -> Result<Client, Error> {
         // It fails only if one is installed already.
+        #[expect(deprecated, reason = "the Kubernetes client uses ring, and one library is enough")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // The client would panic.
         if rustls_native_certs::load_native_certs().certs.is_empty() {

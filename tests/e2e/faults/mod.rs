@@ -38,7 +38,7 @@ fn is_full_run() -> bool {
 
 /// Prints past the test runner, which shows the output of failed tests only.
 fn announce(line: impl std::fmt::Display) {
-    writeln!(std::io::stderr(), "faults: {line}").unwrap();
+    std::io::stderr().write_all(format!("faults: {line}\n").as_bytes()).unwrap();
 }
 
 /// Which disturbances are tried.

@@ -16,11 +16,12 @@ const PATIENCE: Millis = 30_000;
 impl<W: World> Pass<'_, W> {
     /// Returns whether the parent has been let go.
     pub(super) async fn abandon_if_due(&mut self, held: &Conclusion) -> Result<bool, Stop> {
-        let mut troubled = held.children.iter().filter(|child| child.matters() && child.is_in_trouble()).peekable();
-        let is_stuck = held.verdict.failed || troubled.peek().is_some();
+        let troubled: Vec<&ChildReport> =
+            held.children.iter().filter(|it| it.matters() && it.is_in_trouble()).collect();
+        let is_stuck = held.verdict.failed || !troubled.is_empty();
         let is_hopeless =
             |child: &ChildReport| child.state != ChildState::Retrying || self.is_refused_for_good(&child.key);
-        let is_hopeless = held.verdict.is_final || troubled.any(is_hopeless);
+        let is_hopeless = held.verdict.is_final || troubled.into_iter().any(is_hopeless);
         let now = self.world.now();
         if !((is_stuck && self.is_asked_to(SKIP_FINALIZE)) || self.is_namespace_terminating().await) {
             self.memory.pressed_since = None;
