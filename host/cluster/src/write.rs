@@ -44,9 +44,34 @@ fn text(body: &Value) -> String {
     serde_json::to_string(body).unwrap_or_default()
 }
 
-/// The server reads an apply as YAML, which refuses or alters a few characters that JSON allows.
+/// YAML looks 1,024 characters ahead for the colon after a key, and an escape takes up to six.
+fn is_long(key: &str) -> bool {
+    key.len() > 170
+}
+
+fn has_long_key(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.iter().any(|(key, field)| is_long(key) || has_long_key(field)),
+        _ => items(value).iter().any(has_long_key),
+    }
+}
+
+/// Announces each long key with a question mark.
+fn with_explicit_keys(value: &Value) -> String {
+    let entry = |(key, field): (&String, &Value)| {
+        format!("{}{}: {}", if is_long(key) { "? " } else { "" }, json!(key), with_explicit_keys(field))
+    };
+    match value {
+        Value::Object(fields) => format!("{{{}}}", fields.iter().map(entry).collect::<Vec<_>>().join(",")),
+        Value::Array(list) => format!("[{}]", list.iter().map(with_explicit_keys).collect::<Vec<_>>().join(",")),
+        _ => text(value),
+    }
+}
+
+/// The server reads an apply as YAML, which refuses or alters a few things that JSON allows.
 fn as_yaml(body: &Value) -> String {
-    let json = text(body);
+    // Without the marker, some of its parsers would take the text for JSON.
+    let json = if has_long_key(body) { format!("--- {}", with_explicit_keys(body)) } else { text(body) };
     if json.bytes().all(|byte| byte < 0x7f) {
         return json;
     }

@@ -15,10 +15,11 @@ use crate::spec::{Applied, Migration, Postgres, Status};
 const LONGEST_SQL: usize = 100_000;
 
 pub fn add(db: &Parent<Postgres>, after: [&Child; 2], status: &mut Status, out: &mut Desired) -> Result<()> {
-    let mut previous = None;
+    let (mut previous, mut has_news) = (None, false);
     for Migration { version, sql } in &db.migrations {
         let name = name(db, &format!("migrate-{version}"));
-        if status.migrations.iter().any(|applied| applied.version == *version) {
+        // The next one starts once the status says that the last has finished.
+        if has_news || status.migrations.iter().any(|applied| applied.version == *version) {
             out.keep(job(name));
             continue;
         }
@@ -32,7 +33,8 @@ pub fn add(db: &Parent<Postgres>, after: [&Child; 2], status: &mut Status, out: 
             env("SQL", sql),
         ]);
         let job = pod.add_as_job(db, &name, out).after_all(after).after_all(&previous);
-        if db.is_ready(&job) {
+        has_news = db.is_ready(&job);
+        if has_news {
             status.migrations.push(Applied { version: *version, checksum });
         }
         previous = Some(job);

@@ -151,8 +151,8 @@ async fn a_field_that_somebody_set_is_not_removed_to_make_way_for_a_new_value() 
     parent.set("/spec", json!({"objects": [deployment("web").with("/spec/strategy/type", "Recreate")]})).await;
     unready(&parent, "ChildInvalid", &["has set spec.strategy.rollingUpdate: remove that field"]).await;
     assert_eq!(web.field(surge).await, 3);
-    web.set("/spec/strategy", json!({})).await;
-    web.has("/spec/strategy", json!({"type": "Recreate"})).await;
+    web.set("/spec/strategy", json!({"type": "Recreate"})).await;
+    parent.ready().await;
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use pintle_tests::*;
 
 use super::{VALUE, assert_unseen, holding, one_child, proxied_host, ready_echo, secret, set_value};
-use crate::fixtures::{echo, ready_site};
+use crate::fixtures::echo;
 
 /// A spec whose child only the host will delete.
 fn uncollected(object: Value) -> Value {
@@ -60,14 +60,15 @@ async fn a_kind_that_cannot_be_listed_holds_only_pruning_and_finalizers() {
 #[tokio::test]
 async fn a_child_of_a_kind_in_the_manifest_is_pruned_although_the_ledger_is_lost() {
     let cluster = Cluster::shared().await;
-    let mut host = cluster.host("site").start().await;
-    let site = ready_site(&cluster, "web").await;
-    site.patch(json!({"spec": {"host": "web.example.com"}})).await;
-    let ingress = cluster.object("Ingress", "web");
+    let mut host = cluster.host("registry").start().await;
+    let mut manifest = json!({"apiVersion": "registry.apicur.io/v1", "kind": "ApicurioRegistry", "spec": {}});
+    manifest["metadata"] = json!({"name": "shelf"});
+    let registry = cluster.apply(manifest).await;
+    let ingress = cluster.object("Ingress", "shelf-ingress");
     ingress.exists().await;
     host.stop().await;
-    host.ledger("site").delete().await;
-    site.patch(json!({"spec": {"host": null}})).await;
+    host.ledger("registry").delete().await;
+    registry.patch(json!({"spec": {"deployment": {"managedResources": {"disableIngress": true}}}})).await;
     host.restart().await;
     ingress.gone().await;
 }

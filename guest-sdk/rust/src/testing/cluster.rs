@@ -106,7 +106,7 @@ impl Cluster {
     /// Nothing is stored, and [`apply`](Self::apply) does not ask.
     #[track_caller]
     pub fn review(&self, object: impl Serialize) -> Result<Verdict> {
-        let object = must(serde_json::to_value(object));
+        let object = self.objects.defaulted(&must(serde_json::to_value(object)));
         let (key, target) = (self.key(&object), ObjectRef::from(&object));
         let stored = self.get(&target);
         let request = Request {

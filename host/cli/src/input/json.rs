@@ -26,8 +26,11 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
 fn syntax_error(error: &serde_json::Error) -> SyntaxError {
     let message = error.to_string();
     let problem = message.rsplit_once(" at line ").map_or(message.as_str(), |(problem, _)| problem);
-    let problem =
-        if error.is_data() { problem.into() } else { format!("invalid JSON at column {}: {problem}", error.column()) };
+    let problem = match problem {
+        "recursion limit exceeded" => too_deep(),
+        _ if error.is_data() => problem.into(),
+        _ => format!("invalid JSON at column {}: {problem}", error.column()),
+    };
     SyntaxError { line: error.line(), problem }
 }
 

@@ -209,6 +209,11 @@ impl Cluster {
         self.server().resource(api_version, kind)
     }
 
+    /// An object as admission would see it, with the defaults of its CRD.
+    pub fn defaulted(&self, object: &Value) -> Value {
+        self.server().defaulted(object)
+    }
+
     pub fn get(&self, key: &Key) -> Option<Object> {
         self.server().objects.get(key).cloned()
     }

@@ -171,6 +171,16 @@ impl Server {
         self.finish(target, patched, managers)
     }
 
+    pub fn defaulted(&self, object: &Value) -> Value {
+        let (mut defaulted, object) = (object.clone(), Object::new(object.clone()));
+        if let Some(crd) = self.crd(&object.key().group, object.kind())
+            && let Some(version) = kinds::version(crd.value(), object.api_version())
+        {
+            schema::fill_defaults(&version["schema"]["openAPIV3Schema"], &mut defaulted);
+        }
+        defaulted
+    }
+
     /// Defaults and validates new content, and puts the server's own fields on it.
     fn finish(&self, target: &Target, mut object: Value, managers: Managers) -> Result<Value, Refusal> {
         let Target { resource, key, .. } = *target;

@@ -79,7 +79,8 @@ impl<W: World> Update<'_, '_, W> {
         let path: Vec<&str> = field.split('.').collect();
         let is_desired = !path.iter().fold(&self.entry.body, |value, key| &value[key]).is_null();
         let other = self.other_owners(&path).next().filter(|_| !is_desired)?;
-        Some(format!("the manager {:?} has set {field}: remove that field", other.manager))
+        let fix = "remove that field, and if the server fills it in again, make the plugin's change in the same edit";
+        Some(format!("the manager {:?} has set {field}: {fix}", other.manager))
     }
 }
 

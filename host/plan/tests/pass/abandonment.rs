@@ -70,11 +70,12 @@ fn a_trouble_that_passes_leaves_no_child_behind() {
 fn the_parent_is_let_go_at_once_if_waiting_cannot_help_and_otherwise_after_thirty_seconds() {
     for (code, seconds) in [(403, 0), (400, 0), (503, 30), (429, 30), (0, 30)] {
         for press in PRESSURES {
-            for start in troubles(code) {
+            // A child that the host remembers is deleted although its kind cannot be listed.
+            for (start, left) in troubles(code).into_iter().zip([1, 0]) {
                 let mut rig = long_held();
                 start(&rig);
                 press(&rig);
-                assert_eq!((seconds_until_gone(&mut rig), rig.config_names().len()), (seconds, 1), "for {code}");
+                assert_eq!((seconds_until_gone(&mut rig), rig.config_names().len()), (seconds, left), "for {code}");
                 let log = rig.cluster.take_log();
                 assert!(log.iter().any(|(_, line)| line.contains("let go") && line.contains("ConfigMap")), "{log:?}");
             }
