@@ -129,6 +129,19 @@ impl Manifest {
         };
         checked.map_err(|problem| ManifestError::Config(printable(&problem, 1024)))
     }
+
+    /// The first field that [`Manifest::check_config`] finds fault with, such as `ports.0.name`.
+    pub fn faulty_config_field(&self, config: &Value) -> Option<String> {
+        let validator = jsonschema::validator_for(self.config_schema.as_ref()?).ok()?;
+        let error = validator.validate(config).err()?;
+        let pointer = error.instance_path().to_string();
+        let mut steps: Vec<String> =
+            pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        if let jsonschema::error::ValidationErrorKind::AdditionalProperties { unexpected } = error.kind() {
+            steps.extend(unexpected.first().cloned());
+        }
+        Some(steps.join("."))
+    }
 }
 
 /// Names the first few problems by their path. Values are masked, as one may be a credential.

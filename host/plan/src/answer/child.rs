@@ -18,7 +18,7 @@ const MAX_GENERATED_LENGTH: u32 = 4096;
 const MAX_YIELDS: usize = 64;
 
 /// Kinds that hold data, or other objects, which a slip in a plugin must not destroy.
-const RETAINED_KINDS: [(&str, &str); 4] = [
+pub const RETAINED_KINDS: [(&str, &str); 4] = [
     ("", "Namespace"),
     ("", "PersistentVolume"),
     ("", "PersistentVolumeClaim"),

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::collector::Cascade;
 use super::lists::ListFault;
+use super::schema::Misfit;
 use super::server::Server;
 use super::{controllers, validation};
 use crate::contract::{LogLevel, Millis};
@@ -97,6 +98,20 @@ impl Cluster {
         self.server().assume_kinds = true;
     }
 
+    /// Refuses each write that does not fit its kind's schema: a CRD's, or Kubernetes' own.
+    pub fn enforce_schemas(&self) {
+        self.server().is_strict = true;
+    }
+
+    /// A copy that goes its own way, with no log, writes or disturbance yet.
+    pub fn fork(&self) -> Self {
+        let copy = Self::new();
+        *copy.server() = self.server().clone();
+        copy.0.ledgers.lock().clone_from(&self.0.ledgers.lock());
+        copy.set_seed(*self.0.seed.lock());
+        copy
+    }
+
     /// All randomness follows from the seed. Until one is set, generated secrets are predictable.
     pub fn set_seed(&self, seed: [u8; 32]) {
         *self.0.seed.lock() = seed;
@@ -151,7 +166,7 @@ impl Cluster {
     pub fn patch_status(&self, key: &Key, status: &Value) -> Result<Object, Refusal> {
         let (resource, _) = self.existing(key)?;
         let operation = Operation::Merge { patch: json!({"status": status}), status: resource.has_status };
-        self.request(resource, key, "controller", operation)
+        self.request(resource, key, controllers::MANAGER, operation)
     }
 
     /// Writes the status that the object's controller would, once all is well.
@@ -179,7 +194,7 @@ impl Cluster {
         Ok(())
     }
 
-    fn locate(&self, object: &Value) -> Result<(Arc<Resource>, Key), Refusal> {
+    pub(super) fn locate(&self, object: &Value) -> Result<(Arc<Resource>, Key), Refusal> {
         let resource = self.server().served(text(&object["apiVersion"]), text(&object["kind"]))?;
         let namespace = object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
         let key = resource.key(namespace.unwrap_or("default"), text(&object["metadata"]["name"]));
@@ -212,6 +227,11 @@ impl Cluster {
     /// An object as admission would see it, with the defaults of its CRD.
     pub fn defaulted(&self, object: &Value) -> Value {
         self.server().defaulted(object)
+    }
+
+    /// What in the object does not fit its kind's schema.
+    pub fn misfits(&self, object: &Value) -> Vec<Misfit> {
+        self.server().misfits(object)
     }
 
     pub fn get(&self, key: &Key) -> Option<Object> {

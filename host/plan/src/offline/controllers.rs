@@ -6,6 +6,8 @@ use super::kinds::CRD;
 use crate::identity::{Key, is_built_in};
 use crate::object::Object;
 
+pub const MANAGER: &str = "controller";
+
 /// The status of a kind that the API server itself makes ready.
 pub fn first_status(key: &Key) -> Option<Value> {
     match (key.group.as_str(), key.kind.as_str()) {

@@ -54,6 +54,24 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
         self.auto_ready = auto_ready;
     }
 
+    /// Serves the same plugin with another configuration.
+    pub fn set_plugin(&mut self, plugin: Plugin) {
+        self.plugin = Arc::new(plugin);
+    }
+
+    /// A driver that knows what this one does, for a [fork](Cluster::fork) of its cluster.
+    pub fn fork<G>(&self, cluster: &Cluster, call: G) -> Driver<G> {
+        Driver {
+            reader: Arc::new(Reader(cluster.clone())),
+            plugin: self.plugin.clone(),
+            call,
+            memories: self.memories.clone(),
+            wakes: self.wakes.clone(),
+            reports: self.reports.clone(),
+            auto_ready: self.auto_ready,
+        }
+    }
+
     /// Runs passes over all parents until nothing changes, and reports on those that are left.
     /// The clock stands still, so whatever backs off waits for [`Driver::next_wake`].
     pub fn settle(&mut self) -> Result<Vec<Report>, Restless> {
@@ -117,6 +135,11 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
         self.wakes.iter().filter(|(key, _)| self.reader.0.get(key).is_some()).map(|(_, time)| *time).min()
     }
 
+    /// The time at which this parent has asked for another pass.
+    pub fn wake_of(&self, parent: &Key) -> Option<Millis> {
+        self.wakes.get(parent).copied().filter(|_| self.reader.0.get(parent).is_some())
+    }
+
     /// Forgets all that a host keeps in memory.
     pub fn restart(&mut self) {
         self.memories.clear();
@@ -151,8 +174,9 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
         Some(Parent { resource, object, status })
     }
 
-    /// A child that is itself a parent of this plugin gets its status from its own pass.
-    fn ready_children(&self, parent: &Key) {
+    /// Makes ready the children that are on their way. One that is itself a parent of this plugin
+    /// gets its status from its own pass.
+    pub fn ready_children(&self, parent: &Key) {
         let cluster = &self.reader.0;
         for child in self.children(parent) {
             let key = child.key();

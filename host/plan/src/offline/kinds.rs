@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::identity::{Resource, split_api_version};
+use crate::identity::{Resource, is_built_in, split_api_version};
 use crate::object::{items, text};
 
 pub const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
@@ -74,9 +74,9 @@ pub fn custom(crd: &Value, api_version: &str) -> Option<Resource> {
     })
 }
 
-/// A guess at a kind whose CRD is not at hand. The group of a custom resource has a dot.
+/// A guess at a kind whose CRD is not at hand.
 pub fn assumed(api_version: &str, kind: &str) -> Option<Resource> {
-    let plausible = split_api_version(api_version).0.contains('.') && !kind.is_empty();
+    let plausible = !is_built_in(split_api_version(api_version).0) && !kind.is_empty();
     let cluster_scoped = kind.strip_prefix("Cluster").is_some_and(|rest| !rest.is_empty());
     plausible.then(|| resource(api_version, kind, !cluster_scoped, true))
 }

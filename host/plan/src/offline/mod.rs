@@ -5,8 +5,8 @@
 //! waits, and time moves only when it is told to.
 //!
 //! Unlike a real cluster, it takes every namespace to exist, fills in defaults for custom resources
-//! only, converts nothing between versions, and validates little more than metadata and immutable
-//! fields. No controller makes Pods.
+//! only, and converts nothing between versions. It validates metadata and immutable fields, and
+//! whole schemas on request. No controller makes Pods.
 
 mod cluster;
 mod collector;
@@ -16,6 +16,7 @@ mod fields;
 mod kinds;
 mod lists;
 mod managers;
+mod past;
 mod schema;
 pub(crate) mod scratch;
 mod server;
@@ -28,3 +29,4 @@ pub use cluster::{Cluster, Exchange, Fault};
 pub use collector::Cascade;
 pub use driver::{Driver, Restless};
 pub use lists::ListFault;
+pub use schema::{Misfit, MisfitKind, is_dns_label};

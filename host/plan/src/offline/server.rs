@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::collector::Cascade;
 use super::fields::{Layout, merge_patch};
 use super::managers::{Managers, Writer};
+use super::schema::Misfit;
 use super::{controllers, kinds, schema, validation};
 use crate::contract::Millis;
 use crate::identity::{Key, Resource, is_built_in, split_api_version};
@@ -20,6 +21,7 @@ use crate::text::digest;
 const LASTING: [&str; 5] = ["uid", "creationTimestamp", "deletionTimestamp", "generation", "resourceVersion"];
 const MODIFIED: &str = "the object has been modified; please apply your changes to the latest version and try again";
 
+#[derive(Clone)]
 pub struct Server {
     pub objects: BTreeMap<Key, Object>,
     /// Where each UID is or was. An owner that is not in here is taken to exist.
@@ -28,6 +30,8 @@ pub struct Server {
     pub orphaning: HashSet<String>,
     pub extra_kinds: Vec<Resource>,
     pub assume_kinds: bool,
+    /// Writes must fit the whole schema of their kind.
+    pub is_strict: bool,
     pub now: Millis,
     pub revision: u64,
 }
@@ -45,7 +49,7 @@ impl Server {
     pub fn new(now: Millis) -> Self {
         let (objects, homes, orphaning, extra_kinds) = Default::default();
         // No object may ever have the version that a create-only apply sends.
-        Self { objects, homes, orphaning, extra_kinds, assume_kinds: false, now, revision: 100 }
+        Self { objects, homes, orphaning, extra_kinds, assume_kinds: false, is_strict: false, now, revision: 100 }
     }
 
     pub fn timestamp(&self) -> String {
@@ -94,6 +98,7 @@ impl Server {
             Operation::Create { body, dry_run } => {
                 let object = self.create(&target, writer, &target.confine(content(body)))?;
                 if *dry_run {
+                    self.check_schema(&target, manager, &object)?;
                     return Ok(Some(Object::new(object)));
                 }
                 object
@@ -108,6 +113,7 @@ impl Server {
                 return Ok(self.objects.get(key).map(|object| in_version(object, resource)));
             }
         };
+        self.check_schema(&target, manager, &object)?;
         Ok(Some(self.commit(&target, object)))
     }
 
@@ -127,6 +133,28 @@ impl Server {
         Ok(self.commit(&target, object))
     }
 
+    /// What does not fit the object's schema, once that has filled in its defaults.
+    pub fn misfits(&self, object: &Value) -> Vec<Misfit> {
+        let api_version = text(&object["apiVersion"]);
+        let crd = self.crd(split_api_version(api_version).0, text(&object["kind"]));
+        let (custom, mut object) = (schema_of(crd.as_ref(), api_version), object.clone());
+        schema::fill_defaults(custom, &mut object);
+        schema::misfits(custom, &Object::new(object))
+    }
+
+    /// A write is not blamed for what was wrong before it, nor for a status that is simulated.
+    fn check_schema(&self, target: &Target, manager: &str, object: &Value) -> Result<(), Refusal> {
+        if !self.is_strict || manager == controllers::MANAGER {
+            return Ok(());
+        }
+        let mut misfits = self.misfits(object);
+        if let Some(live) = target.live.as_ref().filter(|_| !misfits.is_empty()) {
+            let earlier = self.misfits(live.value());
+            misfits.retain(|misfit| !earlier.contains(misfit));
+        }
+        if misfits.is_empty() { Ok(()) } else { Err(validation::misfitting(target.key, misfits)) }
+    }
+
     fn create(&self, target: &Target, writer: Writer, content: &Value) -> Result<Value, Refusal> {
         validation::check(target.key, content)?;
         if target.live.is_some() {
@@ -143,8 +171,10 @@ impl Server {
             return Err(Refusal::new(400, "BadRequest", "metadata.managedFields must be nil"));
         }
         let crd = self.crd(&key.group, &key.kind);
-        if let Some(field) = schema::undeclared(schema_of(crd.as_ref(), resource), body) {
-            return Err(validation::untyped(key, &format!("{field}: field not declared in schema")));
+        if !self.is_strict
+            && let Some(field) = schema::undeclared(schema_of(crd.as_ref(), &resource.api_version), body)
+        {
+            return Err(validation::untyped(key, &format!(".{field}: field not declared in schema")));
         }
         target.check_preconditions(body)?;
         let (live, mut managers) = target.decode();
@@ -184,7 +214,7 @@ impl Server {
     /// Defaults and validates new content, and puts the server's own fields on it.
     fn finish(&self, target: &Target, mut object: Value, managers: Managers) -> Result<Value, Refusal> {
         let Target { resource, key, .. } = *target;
-        schema::fill_defaults(schema_of(self.crd(&key.group, &key.kind).as_ref(), resource), &mut object);
+        schema::fill_defaults(schema_of(self.crd(&key.group, &key.kind).as_ref(), &resource.api_version), &mut object);
         if key.is_secret() {
             fold_string_data(&mut object);
         }
@@ -301,7 +331,7 @@ pub fn in_version(object: &Object, resource: &Resource) -> Object {
 }
 
 /// The part of an object that managers can own. It is a map, and so is its `metadata`.
-fn content(object: &Value) -> Value {
+pub fn content(object: &Value) -> Value {
     let mut fields = object.as_object().cloned().unwrap_or_default();
     let mut metadata = object["metadata"].as_object().cloned().unwrap_or_default();
     fields.retain(|name, _| name != "apiVersion" && name != "kind");
@@ -330,8 +360,8 @@ fn fold_string_data(secret: &mut Value) {
     merge_patch(secret, &json!({"data": encoded.collect::<Map<_, _>>()}));
 }
 
-fn schema_of<'a>(crd: Option<&'a Object>, resource: &Resource) -> &'a Value {
-    let version = crd.and_then(|crd| kinds::version(crd.value(), &resource.api_version));
+fn schema_of<'a>(crd: Option<&'a Object>, api_version: &str) -> &'a Value {
+    let version = crd.and_then(|crd| kinds::version(crd.value(), api_version));
     version.map_or(&Value::Null, |version| &version["schema"]["openAPIV3Schema"])
 }
 

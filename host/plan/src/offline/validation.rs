@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::schema::Misfit;
 use crate::identity::{Key, Resource};
 use crate::object::{Object, items};
 use crate::request::{Cause, Refusal};
@@ -47,6 +48,13 @@ fn invalid(key: &Key, field: &str, reason: &str, message: &str) -> Refusal {
     let cause = Cause { reason: reason.into(), field: field.into(), message: message.into() };
     let message = format!("{} {:?} is invalid: {field}: {message}", key.kind, key.name);
     Refusal { causes: vec![cause], ..Refusal::new(422, "Invalid", message) }
+}
+
+pub fn misfitting(key: &Key, misfits: Vec<Misfit>) -> Refusal {
+    let problems: Vec<String> = misfits.iter().map(|misfit| format!("{}: {}", misfit.field, misfit.problem)).collect();
+    let message = format!("{} {:?} is invalid: {}", key.kind, key.name, problems.join("; "));
+    let cause = |Misfit { field, problem, .. }| Cause { reason: "FieldValueInvalid".into(), field, message: problem };
+    Refusal { causes: misfits.into_iter().map(cause).collect(), ..Refusal::new(422, "Invalid", message) }
 }
 
 /// Checks what must hold of any stored object.
