@@ -2,6 +2,7 @@
 
 mod app_service;
 mod bundle;
+mod cases;
 mod charm;
 mod contract;
 mod dev;

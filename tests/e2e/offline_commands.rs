@@ -115,7 +115,7 @@ async fn the_configuration_is_checked_and_reaches_the_plugin() {
     let run =
         |config: &str| pintle(&["render", &plugin_path("echo"), "-f", file, "-ojson", "--config=-"]).input(config);
     assert_eq!(json_of(run("labels: {team: shop}")).await["items"][0]["metadata"]["labels"], json!({"team": "shop"}));
-    assert_contains(run("labels: 3").fails().await, &["its configuration is not valid: labels"]);
+    assert_contains(run("#\nlabels: 3").fails().await, &["stdin:2: ", "its configuration is not valid: labels"]);
 }
 
 #[tokio::test]
@@ -135,8 +135,8 @@ async fn what_cannot_be_rendered_is_an_error_and_prints_nothing() {
         ("site", child.to_string(), "the input holds no parent: site serves Site"),
         ("site", String::new(), "but the input has nothing"),
         ("site", SITE.replace("Site", "site"), "but the input has site (apps.pintle.dev/v1alpha1)"),
-        ("site", SITE.replace("web", "My Web"), "stdin:2: `My Web` cannot name a custom resource"),
-        ("site", SITE.replace("replicas", "replcas"), ".spec.replcas"),
+        ("site", SITE.replace("web", "My Web"), "stdin:4: metadata.name: must be up to 253 of a-z"),
+        ("site", SITE.replace("replicas", "replcas"), "stdin:5: spec.replcas: unknown field, did you mean `replicas`?"),
         ("site", SITE.replace("v1alpha1", "v9"), "apps.pintle.dev/v9"),
         ("site", format!("{SITE}---{SITE}"), "stdin:7: Site/web in default is also at stdin:2"),
         ("site", format!("{SITE}kind: Site"), "stdin:6: the key `kind` appears twice"),

@@ -3,9 +3,18 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use pintle_plan::Plugin;
+use pintle_plan::manifest::Manifest;
 use pintle_sandbox::{Limits, Options, Program, Sandbox, default_cache_dir, read_component};
+use serde_json::json;
 
-use crate::{build, logging};
+use crate::{build, input, logging};
+
+/// The plugin with the configuration in this file, or with none.
+pub fn configured(manifest: &Manifest, config: Option<&Path>) -> Result<Plugin> {
+    let config = config.map_or_else(|| Ok(json!({})), |file| input::read_config(file, manifest))?;
+    Plugin::new(manifest.clone(), &config).with_context(|| format!("{} needs --config", manifest.name))
+}
 
 /// Takes a component file or a plugin folder.
 pub fn program(plugin: &Path) -> Result<Program> {

@@ -21,5 +21,6 @@ pub fn start(format: Format) {
         Format::Json => layer.json().boxed(),
         Format::Text => layer.with_target(false).with_ansi(terminal::has_colour(&std::io::stderr())).boxed(),
     };
-    tracing_subscriber::registry().with(layer.with_filter(is_safe).with_filter(wanted)).init();
+    // A command that loads two plugins comes here twice.
+    let _ = tracing_subscriber::registry().with(layer.with_filter(is_safe).with_filter(wanted)).try_init();
 }

@@ -1,6 +1,8 @@
 //! The `pintle` command: its arguments, and which module serves each.
 
 mod build;
+mod cases;
+mod completions;
 mod connection;
 mod dev;
 mod explain;
@@ -12,6 +14,7 @@ mod output;
 mod render;
 mod run;
 mod serving;
+mod sheet;
 mod terminal;
 
 use std::process::ExitCode;
@@ -32,6 +35,7 @@ Examples:
   pintle build plugins/site -o site.wasm     Build a plugin
   pintle inspect site.wasm                   See what it serves and what it may touch
   pintle render site.wasm -f site.yaml       See its children, with no cluster
+  pintle test plugins/site                   Run its cases, with no cluster
   pintle dev plugins/site                    Try it on a throw-away control plane
   pintle run --plugin site.wasm              Serve it in the current cluster";
 
@@ -42,7 +46,9 @@ enum Command {
     Build(build::Args),
     Inspect(inspect::Args),
     Render(render::Args),
+    Test(cases::Args),
     Explain(explain::Args),
+    Completions(completions::Args),
 }
 
 fn dispatch(command: Command) -> Result<()> {
@@ -53,6 +59,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Build(args) => build::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Test(args) => terminal::verdict(cases::run(&args)),
+        Command::Completions(args) => completions::run(&args),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Writes JSON, and YAML that kubectl reads back unchanged.
 
+pub mod compact;
+
 use std::fmt::Write as _;
 
 use serde_json::{Value, json};
@@ -109,6 +111,10 @@ fn inline(text: &str) -> String {
     if is_plain {
         return text.to_owned();
     }
+    quoted(text)
+}
+
+fn quoted(text: &str) -> String {
     let mut quoted = String::new();
     push_escaped(&mut quoted, &Value::from(text).to_string(), is_visible);
     quoted
@@ -132,7 +138,7 @@ fn is_visible(character: char) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -163,7 +169,7 @@ mod tests {
         ]
     }
 
-    fn any_value() -> impl Strategy<Value = Value> {
+    pub fn any_value() -> impl Strategy<Value = Value> {
         let leaf = prop_oneof![
             1 => any::<Option<bool>>().prop_map(Value::from),
             1 => any::<i64>().prop_map(Value::from),

@@ -68,7 +68,7 @@ impl Args {
         let files = PluginFiles {
             components: plugins.iter().map(|plugin| build::resolve(plugin)).collect::<Result<_>>()?,
             configs,
-            read_config: |path| input::read_value(path).map_err(|error| format!("{error:#}")),
+            read_config: |path, manifest| input::read_config(path, manifest).map_err(|error| format!("{error:#}")),
             limits: Limits { memory: self.memory_limit, time: self.call_timeout, ..Limits::default() },
         };
         Ok(files.load(usize::from(self.workers).min(MOST_CALLS_AT_ONCE))?)

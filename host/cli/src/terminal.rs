@@ -31,10 +31,33 @@ pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(line, LINE_LIMIT));
 }
 
+/// An ending that has been reported, and only lacks its exit code.
+#[derive(Debug)]
+struct Exit(u8);
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "exit code {}", self.0)
+    }
+}
+
+/// For a command that compares: it exits with 0 if all is the same, 1 if not, and 2 on an error.
+pub fn verdict(is_same: Result<bool>) -> Result<()> {
+    match is_same {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(anyhow::Error::msg(Exit(1))),
+        Err(error) => {
+            note(&format!("error: {error:#}"));
+            Err(anyhow::Error::msg(Exit(2)))
+        }
+    }
+}
+
 /// Reports an error and its causes as one line, never with a backtrace.
 pub fn exit_code(result: Result<()>) -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if let Some(&Exit(code)) = error.downcast_ref() => ExitCode::from(code),
         Err(error) => {
             note(&format!("error: {error:#}"));
             ExitCode::FAILURE

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_plan::Plugin;
-use pintle_plan::manifest::Role;
+use pintle_plan::manifest::{Manifest, Role};
 use pintle_plan::text::printable;
 use pintle_sandbox::{Limits, Sandbox, default_cache_dir, read_component};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub struct PluginFiles {
     pub components: Vec<PathBuf>,
     /// By plugin name.
     pub configs: BTreeMap<String, PathBuf>,
-    pub read_config: fn(&Path) -> Result<Value, String>,
+    pub read_config: fn(&Path, &Manifest) -> Result<Value, String>,
     pub limits: Limits,
 }
 
@@ -105,7 +105,8 @@ impl Loader {
             return Err(failed("it has no `reconcile` hook, which is what this host runs".into()));
         }
         let file = self.files.configs.get(&manifest.name);
-        let config = file.map_or_else(|| Ok(json!({})), |file| (self.files.read_config)(file)).map_err(failed)?;
+        let config =
+            file.map_or_else(|| Ok(json!({})), |file| (self.files.read_config)(file, &manifest)).map_err(failed)?;
         let fix = match file {
             Some(file) => format!("correct {}", file.display()),
             None => format!("give it with --config {}=FILE", manifest.name),

@@ -1,23 +1,31 @@
 //! Reads YAML and JSON files as kubectl does.
 
 mod json;
+mod layout;
+mod place;
+mod rewrite;
 pub mod scalar;
 mod text;
 mod yaml;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pintle_plan::Object;
+use pintle_plan::manifest::Manifest;
 use pintle_plan::object::{MAX_DEPTH, text};
 use serde_json::{Map, Value};
 
+pub use self::place::Place;
+use self::place::Source;
+pub use self::rewrite::{Revision, rewrite};
+
 /// An object, and the file and line that it came from.
-#[derive(Debug)]
 pub struct Input {
     pub object: Object,
-    pub origin: String,
+    pub origin: Place,
 }
 
 struct Document {
@@ -36,9 +44,8 @@ pub fn read_objects(paths: &[PathBuf]) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for path in paths {
         for file in files_at(path)? {
-            let (name, documents) = read_documents(&file)?;
-            for Document { line, value } in documents {
-                unpack(value, format!("{name}:{line}"), &mut inputs)?;
+            for (value, place) in read_documents(&file)? {
+                unpack(value, place, &mut inputs)?;
             }
         }
     }
@@ -46,13 +53,26 @@ pub fn read_objects(paths: &[PathBuf]) -> Result<Vec<Input>> {
 }
 
 /// The one document in a file. A file without any reads as an empty map.
-pub fn read_value(path: &Path) -> Result<Value> {
-    let (name, documents) = read_documents(path)?;
-    let mut documents = documents.into_iter();
+pub fn read_single(path: &Path) -> Result<(Value, Place)> {
+    let (source, documents) = read_source(path)?;
+    let mut documents = documents.into_iter().map(|Document { line, value }| (value, Place::new(&source, line)));
     match (documents.next(), documents.next()) {
-        (_, Some(second)) => bail!("{name}:{}: a second document starts here, and only one is expected", second.line),
-        (first, None) => Ok(first.map_or_else(|| Map::new().into(), |document| document.value)),
+        (_, Some((_, second))) => bail!("{second}: a second document starts here, and only one is expected"),
+        (first, None) => Ok(first.unwrap_or_else(|| (Map::new().into(), Place::new(&source, 1)))),
     }
+}
+
+/// A plugin's configuration, once it has passed the manifest's schema.
+pub fn read_config(path: &Path, manifest: &Manifest) -> Result<Value> {
+    let (config, place) = read_single(path)?;
+    check_config(&config, &place, manifest).map(|()| config)
+}
+
+pub fn check_config(config: &Value, place: &Place, manifest: &Manifest) -> Result<()> {
+    manifest.check_config(config).map_err(|error| {
+        let field = manifest.faulty_config_field(config).unwrap_or_default();
+        anyhow!("{}: {} cannot start: {error}", place.at(&field), manifest.name)
+    })
 }
 
 fn is_stdin(path: &Path) -> bool {
@@ -73,26 +93,32 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Returns the name by which errors call the file, too.
-fn read_documents(path: &Path) -> Result<(String, Vec<Document>)> {
+/// Every document of a file that is not empty.
+pub fn read_documents(path: &Path) -> Result<Vec<(Value, Place)>> {
+    let (source, documents) = read_source(path)?;
+    Ok(documents.into_iter().map(|Document { line, value }| (value, Place::new(&source, line))).collect())
+}
+
+fn read_source(path: &Path) -> Result<(Arc<Source>, Vec<Document>)> {
     let (name, bytes) = if is_stdin(path) {
         ("stdin".to_owned(), text::read(std::io::stdin()))
     } else {
         (path.display().to_string(), fs::File::open(path).and_then(text::read))
     };
     let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
-    let documents = parse(bytes).map_err(|SyntaxError { line, problem }| anyhow!("{name}:{line}: {problem}"))?;
-    Ok((name, documents))
+    let located = |SyntaxError { line, problem }| anyhow!("{name}:{line}: {problem}");
+    let text = text::decode(bytes).map_err(located)?;
+    let documents = parse(&text).map_err(located)?;
+    Ok((Arc::new(Source { name, text }), documents))
 }
 
-fn parse(bytes: Vec<u8>) -> Result<Vec<Document>, SyntaxError> {
-    let text = text::decode(bytes)?;
+fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
     let mut documents = if text.trim_start().starts_with(['{', '[']) {
         // YAML may start that way too. If the text is neither, the parser that got further knows best.
-        json::parse(&text)
-            .or_else(|json| yaml::parse(&text).map_err(|yaml| if yaml.line > json.line { yaml } else { json }))
+        json::parse(text)
+            .or_else(|json| yaml::parse(text).map_err(|yaml| if yaml.line > json.line { yaml } else { json }))
     } else {
-        yaml::parse(&text)
+        yaml::parse(text)
     }?;
     documents.retain(|document| !document.value.is_null());
     Ok(documents)
@@ -106,13 +132,15 @@ fn duplicate(key: &str) -> String {
     format!("the key `{key}` appears twice in one map: remove one, or put `---` between two objects")
 }
 
-fn unpack(mut value: Value, origin: String, inputs: &mut Vec<Input>) -> Result<()> {
+/// Adds the object that `value` is, or those that it lists.
+pub fn unpack(mut value: Value, origin: Place, inputs: &mut Vec<Input>) -> Result<()> {
     let Some(items) = take_items(&mut value) else {
-        check_object(&value).with_context(|| origin.clone())?;
+        check_object(&value, &origin)?;
         inputs.push(Input { object: Object::new(value), origin });
         return Ok(());
     };
-    (1..).zip(items).try_for_each(|(number, item)| unpack(item, format!("{origin}, item {number}"), inputs))
+    let list = if value.is_array() { origin } else { origin.at("items") };
+    items.into_iter().enumerate().try_for_each(|(index, item)| unpack(item, list.item(index), inputs))
 }
 
 /// The items of an array, a `List` or a typed list such as `PodList`, whose items lack their type.
@@ -135,28 +163,27 @@ fn take_items(value: &mut Value) -> Option<Vec<Value>> {
     Some(items)
 }
 
-fn check_object(value: &Value) -> Result<()> {
-    ensure!(value.is_object(), "expected a Kubernetes object, with `apiVersion`, `kind` and `metadata`");
+fn check_object(value: &Value, place: &Place) -> Result<()> {
+    ensure!(value.is_object(), place.error("expected a Kubernetes object, with `apiVersion`, `kind` and `metadata`"));
+    let check_string = |field: &str, value: &Value| {
+        ensure!(value.is_string() || value.is_null(), place.at(field).error("must be a string: put it in quotes"));
+        Ok(())
+    };
     let metadata = &value["metadata"];
     for (field, value) in
         [("apiVersion", &value["apiVersion"]), ("kind", &value["kind"]), ("metadata.name", &metadata["name"])]
     {
         check_string(field, value)?;
-        ensure!(!text(value).is_empty(), "the object has no `{field}`");
+        ensure!(!text(value).is_empty(), place.at(field).error("is required"));
     }
     check_string("metadata.namespace", &metadata["namespace"])?;
     for section in ["labels", "annotations"] {
         let entries = &metadata[section];
-        ensure!(entries.is_object() || entries.is_null(), "`metadata.{section}` must be a map");
+        ensure!(entries.is_object() || entries.is_null(), place.at("metadata").at(section).error("must be a map"));
         for (key, value) in entries.as_object().into_iter().flatten() {
             check_string(&format!("metadata.{section}.{key}"), value)?;
         }
     }
-    Ok(())
-}
-
-fn check_string(field: &str, value: &Value) -> Result<()> {
-    ensure!(value.is_string() || value.is_null(), "`{field}` must be a string: put it in quotes");
     Ok(())
 }
 

@@ -6,7 +6,8 @@ use super::*;
 
 /// The documents in some text, or the line and the problem.
 pub fn values(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
-    let documents = parse(bytes.into()).map_err(|error| format!("{}: {}", error.line, error.problem))?;
+    let documents = text::decode(bytes.into()).and_then(|text| parse(&text));
+    let documents = documents.map_err(|error| format!("{}: {}", error.line, error.problem))?;
     Ok(documents.into_iter().map(|document| document.value).collect())
 }
 
@@ -69,7 +70,7 @@ fn json_may_be_concatenated_or_turn_out_to_be_yaml() {
 fn bad_text_is_refused_with_its_line() {
     let levels = (0..12).map(|level| format!("- &a{} [{}]\n", level + 1, format!("*a{level},").repeat(9)));
     let bomb = format!("- &a0 {}\n{}", "x".repeat(1000), levels.collect::<String>());
-    let nested = |inner: &str| format!("{}{inner}{}", "[".repeat(60), "]".repeat(60));
+    let nested = |inner: &str| format!("{}{inner}{}", "[".repeat(70), "]".repeat(70));
     for (text, expected) in [
         ("a: 1\nb: 2\na: 3".into(), "3: the key `a` appears twice"),
         ("{\"a\": 1,\n\"a\": 2}".into(), "2: the key `a` appears twice"),
@@ -101,17 +102,21 @@ fn a_folder_is_read_in_order_and_lists_are_unpacked() {
     let typed = r#"{"kind": "List", "items": null}
                    {"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "p"}}]}"#;
     let found = objects(&[("b.yml", list), ("a.json", typed), ("README.md", "not: [yaml")]);
-    assert_eq!(found.unwrap(), ["a.json:2, item 1 Pod/p", "b.yml:2, item 1 Secret/s"]);
+    assert_eq!(found.unwrap(), ["a.json:2 Pod/p", "b.yml:5 Secret/s"]);
 }
 
 #[test]
 fn what_is_no_object_is_refused_with_its_place() {
     for (text, expected) in [
         ("\nwords", "a.yaml:2: expected a Kubernetes object"),
-        ("kind: Pod", "a.yaml:1: the object has no `apiVersion`"),
-        ("{apiVersion: v1, kind: Pod, metadata: 3}", "a.yaml:1: the object has no `metadata.name`"),
-        ("{apiVersion: v1, kind: Pod, metadata: {name: no}}", "a.yaml:1: `metadata.name` must be a string"),
-        ("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {v: 1.0}}}", "a.yaml:1: `metadata.labels.v` must be"),
+        ("kind: Pod", "a.yaml:1: apiVersion: is required"),
+        ("apiVersion: v1\nkind: Pod\nmetadata: 3", "a.yaml:3: metadata.name: is required"),
+        ("---\n---\napiVersion: v1\nkind: Pod\nmetadata:\n  name: no", "a.yaml:6: metadata.name: must be a string"),
+        (
+            "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {a: b,\n  a.b/c: 1.0}}}",
+            "a.yaml:2: metadata.labels.a.b/c: must be",
+        ),
+        ("[]\n[\n\t{\n\t\t\"apiVersion\": 1\n\t}\n]\n[]", "a.yaml:4: [0].apiVersion: must be a string"),
     ] {
         let message = objects(&[("a.yaml", text)]).unwrap_err();
         assert!(message.starts_with(expected), "{message}");
@@ -121,7 +126,7 @@ fn what_is_no_object_is_refused_with_its_place() {
 #[test]
 fn a_single_value_is_at_most_one_document() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let read = |text| fs::write(&file, text).map(|()| read_value(file.path())).unwrap();
+    let read = |text| fs::write(&file, text).map(|()| read_single(file.path()).map(|(value, _)| value)).unwrap();
     assert_eq!(read("# none").unwrap(), json!({}));
     assert_eq!(read("---\nport: 80\n---\n").unwrap(), json!({"port": 80}));
     assert!(read("a: 1\n---\nb: 2").unwrap_err().to_string().contains(":3: a second document"));

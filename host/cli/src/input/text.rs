@@ -32,6 +32,17 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, SyntaxError> {
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
 }
 
+/// `text` in the encoding of `original`, with a byte order mark if that has one.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let marked = format!("\u{feff}{text}");
+    match original {
+        [0xff, 0xfe, ..] => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, ..] => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        [0xef, 0xbb, 0xbf, ..] => marked.into(),
+        _ => text.into(),
+    }
+}
+
 fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, SyntaxError> {
     let (pairs, odd) = bytes.as_chunks();
     let mut text = String::with_capacity(pairs.len());

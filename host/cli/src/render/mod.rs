@@ -1,18 +1,16 @@
 //! `pintle render`: the children that a plugin makes of the parents in some files.
 
 mod children;
-mod setup;
+pub mod setup;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use pintle_plan::Plugin;
+use anyhow::{Result, bail};
 use pintle_plan::call::CallResult;
 use pintle_plan::contract::{Answer, ChildState, LogLevel, Readiness};
 use pintle_plan::offline::{Cluster, Driver};
 use pintle_plan::report::{Report, Standing};
-use serde_json::json;
 
 use crate::output::Format;
 use crate::{input, load, terminal};
@@ -45,12 +43,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let inputs = input::read_objects(&args.files)?;
-    let config = args.config.as_deref().map_or_else(|| Ok(json!({})), input::read_value)?;
     let program = load::program(&args.plugin)?;
     let manifest = program.manifest();
-    let plugin = Plugin::new(manifest.clone(), &config)
-        .with_context(|| format!("cannot render with {}: check --config", manifest.name))?;
-    let cluster = setup::cluster(manifest, &inputs, args.namespace.as_deref())?;
+    let plugin = load::configured(manifest, args.config.as_deref())?;
+    let cluster = setup::cluster(&[manifest], &inputs, args.namespace.as_deref())?;
 
     let mut driver = Driver::new(&cluster, plugin, |call| assume_ready(program.call(call)))?;
     driver.set_auto_ready(true);
@@ -65,7 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// A plugin's own rule for readiness waits for a controller that is not there.
-fn assume_ready(mut result: CallResult) -> CallResult {
+pub fn assume_ready(mut result: CallResult) -> CallResult {
     if let Ok(Answer::Desired(desired)) = &mut result {
         for child in desired.children.iter_mut().filter(|child| child.readiness == Some(Readiness::Progressing)) {
             child.readiness = Some(Readiness::Ready);

@@ -1,4 +1,4 @@
-//! Fills an offline cluster with the objects that `render` was given.
+//! Fills an offline cluster with the objects in some files.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
@@ -6,34 +6,103 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use pintle_plan::identity::is_built_in;
 use pintle_plan::manifest::Manifest;
-use pintle_plan::offline::Cluster;
+use pintle_plan::offline::{Cluster, MisfitKind, is_dns_label};
+use pintle_plan::request::Refusal;
 use pintle_plan::{Key, Object};
 use serde_json::{Value, json};
 
-use crate::input::Input;
+use crate::input::{Input, Place};
 use crate::inspect::describe_parent;
 use crate::terminal;
 
-struct Setup<'a> {
-    cluster: Cluster,
-    namespace: Option<&'a str>,
-    origins: HashMap<Key, &'a str>,
+/// Puts objects into a cluster, and says where one stands that does not go in.
+pub struct Filler<'a> {
+    cluster: &'a Cluster,
+    /// For objects that name none.
+    namespace: &'a str,
+    origins: HashMap<Key, Place>,
 }
 
-pub fn cluster(manifest: &Manifest, inputs: &[Input], namespace: Option<&str>) -> Result<Cluster> {
-    let mut setup = Setup { cluster: empty_cluster()?, namespace, origins: HashMap::new() };
-    let is_crd = |input: &&Input| input.object.kind() == "CustomResourceDefinition";
-    let (crds, others): (Vec<_>, Vec<_>) = inputs.iter().partition(is_crd);
-    for crd in crds {
-        setup.insert(crd).with_context(|| crd.origin.clone())?;
+impl<'a> Filler<'a> {
+    pub fn new(cluster: &'a Cluster, namespace: &'a str) -> Self {
+        Self { cluster, namespace, origins: HashMap::new() }
     }
-    setup.cluster.install(manifest).context("a CRD of the plugin is refused")?;
+
+    /// `store` gets the object with its namespace filled in.
+    pub fn add(&mut self, input: &Input, store: impl FnOnce(Value) -> Result<Object, Refusal>) -> Result<Object> {
+        let Input { object, origin } = input;
+        let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).unwrap_or(self.namespace);
+        ensure!(
+            is_dns_label(namespace),
+            origin.at("metadata.namespace").error(format!("`{namespace}` is not up to 63 of a-z, 0-9 and inner `-`"))
+        );
+        let resource = self.cluster.resource(object.api_version(), object.kind());
+        let Some(resource) = resource else {
+            let problem = format!("there is no kind {} in {}", object.kind(), object.api_version());
+            bail!(origin.at("apiVersion").error(problem + ": check both, or add its CRD"));
+        };
+        let key = resource.key(namespace, object.name());
+        if let Some(earlier) = self.origins.insert(key.clone(), origin.clone()) {
+            bail!("{origin}: {key} is also at {earlier}: give it once");
+        }
+        let mut value = object.value().clone();
+        value["metadata"]["namespace"] = namespace.into();
+        store(value).map_err(|refusal| refused(origin, &refusal))
+    }
+}
+
+/// Points at the first field that the refusal names, in the object or patch at `origin`.
+pub fn refused(origin: &Place, refusal: &Refusal) -> anyhow::Error {
+    match refusal.causes.first() {
+        Some(cause) => origin.at(&cause.field).error(&cause.message),
+        None => origin.error(refusal),
+    }
+}
+
+/// Refuses what `kubectl apply` would, above all a misspelled field that the plugin would ignore.
+/// An object that is not `whole` may lack required fields.
+pub fn check_schema(cluster: &Cluster, Input { object, origin }: &Input, is_whole: bool) -> Result<()> {
+    // What a cluster has stored fits that cluster, which may be a later Kubernetes.
+    let is_exported = !object.uid().is_empty();
+    if is_exported && is_built_in(&object.key().group) {
+        return Ok(());
+    }
+    let mut misfits = cluster.misfits(object.value());
+    misfits.retain(|misfit| {
+        (is_whole || misfit.kind != MisfitKind::Missing) && !(is_exported && misfit.field.starts_with("status"))
+    });
+    misfits.first().map_or(Ok(()), |misfit| Err(origin.at(&misfit.field).error(&misfit.problem)))
+}
+
+pub fn is_crd(input: &Input) -> bool {
+    input.object.kind() == "CustomResourceDefinition"
+}
+
+/// `versions` are those of one plugin. The first one's CRDs are installed, and the parents must fit the last.
+pub fn cluster(versions: &[&Manifest], inputs: &[Input], namespace: Option<&str>) -> Result<Cluster> {
+    let manifest = versions.last().context("there is no plugin")?;
+    let (cluster, latest) = (empty_cluster()?, empty_cluster()?);
+    let mut filler = Filler::new(&cluster, namespace.unwrap_or("default"));
+    let insert = |mut value: Value| {
+        // With these, a child that was exported from a cluster would need no write, and not be printed.
+        value["metadata"]["managedFields"] = json!(null);
+        cluster.insert(&value)
+    };
+    for crd in inputs.iter().filter(|input| is_crd(input)) {
+        latest.insert(filler.add(crd, insert)?.value())?;
+    }
+    let installed = versions.iter().try_for_each(|version| cluster.install(version));
+    installed.and_then(|()| latest.install(manifest)).context("a CRD of the plugin is refused")?;
 
     let (mut has_parent, mut near_misses) = (false, Vec::new());
-    for input in others {
-        let stored = setup.insert(input).with_context(|| input.origin.clone())?;
+    for input in inputs.iter().filter(|input| !is_crd(input)) {
+        let stored = filler.add(input, insert)?;
         if manifest.parent_kind(&stored.key()).is_some_and(|kind| kind.selects(&stored)) {
-            check_parent(manifest, &stored, namespace).with_context(|| input.origin.clone())?;
+            if let Some(namespace) = namespace.filter(|namespace| ![*namespace, ""].contains(&stored.namespace())) {
+                let problem = format!("{} is not in {namespace}: leave out either this or --namespace", stored.key());
+                bail!(input.origin.at("metadata.namespace").error(problem));
+            }
+            check_schema(&latest, input, true)?;
             has_parent = true;
         } else if manifest.parents.iter().any(|parent| parent.kind.eq_ignore_ascii_case(stored.kind())) {
             near_misses.push(input);
@@ -44,7 +113,7 @@ pub fn cluster(manifest: &Manifest, inputs: &[Input], namespace: Option<&str>) -
     for input in near_misses {
         terminal::note(&format!("note: {}: this {} is not a parent: {serves}", input.origin, type_of(input)));
     }
-    Ok(setup.cluster)
+    Ok(cluster)
 }
 
 fn empty_cluster() -> Result<Cluster> {
@@ -56,54 +125,6 @@ fn empty_cluster() -> Result<Cluster> {
     getrandom::fill(&mut seed).context("cannot get random bytes")?;
     cluster.set_seed(seed);
     Ok(cluster)
-}
-
-impl<'a> Setup<'a> {
-    fn insert(&mut self, Input { object, origin }: &'a Input) -> Result<Object> {
-        let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).or(self.namespace).unwrap_or("default");
-        ensure!(
-            is_dns_label(namespace) && namespace.len() <= 63,
-            "`{namespace}` cannot name a namespace: use up to 63 of a-z, 0-9 and `-`"
-        );
-        if let Some(resource) = self.cluster.resource(object.api_version(), object.kind()) {
-            let key = resource.key(namespace, object.name());
-            if let Some(earlier) = self.origins.insert(key.clone(), origin) {
-                bail!("{key} is also at {earlier}: give it once");
-            }
-        }
-        let mut value = object.value().clone();
-        if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata.insert("namespace".into(), namespace.into());
-            // With these, a child that was exported from a cluster would need no write, and not be printed.
-            metadata.remove("managedFields");
-        }
-        Ok(self.cluster.insert(&value)?)
-    }
-}
-
-/// Refuses some of what `kubectl apply` would, above all a misspelled field that the plugin would ignore.
-fn check_parent(manifest: &Manifest, parent: &Object, namespace: Option<&str>) -> Result<()> {
-    let (key, name) = (parent.key(), parent.name());
-    if let Some(namespace) = namespace.filter(|namespace| ![*namespace, ""].contains(&parent.namespace())) {
-        bail!("{key} is not in {namespace}: leave out either --namespace or its own");
-    }
-    // Each built-in kind has its own rule.
-    ensure!(
-        is_built_in(&key.group) || (name.split('.').all(is_dns_label) && name.len() <= 253),
-        "`{name}` cannot name a custom resource: use up to 253 of a-z, 0-9, `-` and `.`"
-    );
-    let mut body = parent.value().as_object().cloned().unwrap_or_default();
-    body.insert("metadata".into(), json!({"name": name, "namespace": parent.namespace()}));
-    body.remove("status");
-    let scratch = empty_cluster()?;
-    scratch.install(manifest)?;
-    scratch.apply(&body.into())?;
-    Ok(())
-}
-
-fn is_dns_label(text: &str) -> bool {
-    let is_inner = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    !text.is_empty() && text.bytes().all(is_inner) && !text.starts_with('-') && !text.ends_with('-')
 }
 
 fn type_of(input: &Input) -> String {

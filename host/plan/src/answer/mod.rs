@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use child::{Entry, Listed};
+pub use child::{Entry, Listed, RETAINED_KINDS};
 pub use normalise::SET_BY_TOOLS;
 pub use summary::{Summary, is_reason};
 

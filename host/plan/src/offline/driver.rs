@@ -57,6 +57,7 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
     /// Serves the same plugin with another configuration.
     pub fn set_plugin(&mut self, plugin: Plugin) {
         self.plugin = Arc::new(plugin);
+        self.memories.values_mut().for_each(Memory::forgive);
     }
 
     /// A driver that knows what this one does, for a [fork](Cluster::fork) of its cluster.

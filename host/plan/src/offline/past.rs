@@ -16,25 +16,37 @@ use crate::object::{Object, items};
 use crate::request::Refusal;
 
 impl Cluster {
-    /// Like [`Cluster::insert`]. The plugin has written the object's status, if it is its owner.
-    /// If the object bears the plugin's marks, the plugin finds it.
+    /// Like [`Cluster::insert`], for an object that a user has applied. The plugin has written its
+    /// status, if it is its owner. If the object bears the plugin's marks, the plugin finds it.
     pub fn insert_served(&self, plugin: &Plugin, object: &Value) -> Result<Object, Refusal> {
+        self.insert_applied(plugin, "kubectl", object)
+    }
+
+    /// An object with a UID was read from a cluster, and so holds fields that `applier` never set.
+    fn insert_applied(&self, plugin: &Plugin, applier: &str, object: &Value) -> Result<Object, Refusal> {
         let (resource, key) = self.locate(object)?;
-        let stored = self.insert(object)?;
+        let mut stored = self.insert(object)?;
         if Mark::on(&stored).is_some_and(|mark| mark.plugin == plugin.id) {
             self.with_ledger(&plugin.id, |kinds| kinds.insert(resource.clone()));
         }
+        if !items(&object["metadata"]["managedFields"]).is_empty() {
+            return Ok(stored);
+        }
+        if !object["metadata"]["uid"].is_string() {
+            let mut body = content(stored.value());
+            merge_patch(&mut body, &json!({"status": null}));
+            stored = self.credit(applier, &stored, Managers::default(), &body);
+        }
         let is_owner =
             plugin.manifest.parent_kind(&key).is_some_and(|kind| kind.role == Role::Owner && kind.selects(&stored));
-        if is_owner && resource.has_status && object["status"].is_object() && !has_managers(object) {
+        if is_owner && resource.has_status && object["status"].is_object() {
             let managers = Managers::decode(&stored.metadata()["managedFields"]);
-            return Ok(self.credit(plugin, &stored, managers, &json!({"status": stored.value()["status"]})));
+            stored = self.credit(&plugin.manager(), &stored, managers, &json!({"status": stored.value()["status"]}));
         }
         Ok(stored)
     }
 
-    /// Adds an object as the parent's child. One with a UID was read from a cluster, and so holds
-    /// fields that are not the plugin's. Any other is as the plugin wrote it.
+    /// Adds an object as the parent's child, with the marks that it lacks.
     pub fn insert_child(&self, plugin: &Plugin, parent: &Object, object: &Value) -> Result<Object, Refusal> {
         let (key, parent_key) = (self.locate(object)?.1, parent.key());
         let is_kept = RETAINED_KINDS.iter().any(|(group, kind)| key.is(group, kind));
@@ -53,23 +65,18 @@ impl Cluster {
         let labels = json!({
             OWNER_LABEL: marks::owner_hash(&plugin.id, &parent_key), BUCKET_LABEL: marks::bucket(&parent_key).to_string(),
         });
-        let metadata = json!({"labels": labels, "annotations": {MARK_ANNOTATION: mark.encode()}, "ownerReferences": owners});
+        let metadata =
+            json!({"labels": labels, "annotations": {MARK_ANNOTATION: mark.encode()}, "ownerReferences": owners});
         let mut marked = object.clone();
         merge_patch(&mut marked, &json!({"metadata": metadata}));
-        let stored = self.insert_served(plugin, &marked)?;
-        if object["metadata"]["uid"].is_string() || has_managers(object) {
-            return Ok(stored);
-        }
-        let mut body = content(stored.value());
-        merge_patch(&mut body, &json!({"status": null}));
-        Ok(self.credit(plugin, &stored, Managers::default(), &body))
+        self.insert_applied(plugin, &plugin.manager(), &marked)
     }
 
-    /// Records that the plugin has applied `body`, which is part of `stored`.
-    fn credit(&self, plugin: &Plugin, stored: &Object, mut managers: Managers, body: &Value) -> Object {
-        let (key, manager, mut server) = (stored.key(), plugin.manager(), self.server());
+    /// Records that `manager` has applied `body`, which is part of `stored`.
+    fn credit(&self, manager: &str, stored: &Object, mut managers: Managers, body: &Value) -> Object {
+        let (key, mut server) = (stored.key(), self.server());
         let (time, status) = (server.timestamp(), body.get("status").is_some());
-        let writer = Writer { manager: &manager, api_version: stored.api_version(), status, time: &time };
+        let writer = Writer { manager, api_version: stored.api_version(), status, time: &time };
         let applied = managers.apply(Layout { built_in: is_built_in(&key.group) }, writer, &json!({}), body);
         // The garbage collector may have taken it already.
         if applied.is_err() || !server.objects.contains_key(&key) {
@@ -79,8 +86,4 @@ impl Cluster {
         object["metadata"]["managedFields"] = managers.encode();
         server.store(&key, object)
     }
-}
-
-fn has_managers(object: &Value) -> bool {
-    !items(&object["metadata"]["managedFields"]).is_empty()
 }

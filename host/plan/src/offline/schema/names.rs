@@ -46,7 +46,8 @@ pub fn is_label_value(text: &str) -> bool {
 }
 
 pub fn is_label_key(text: &str) -> bool {
-    let (has_valid_prefix, name) = text.split_once('/').map_or((true, text), |(prefix, name)| (is_subdomain(prefix), name));
+    let (has_valid_prefix, name) =
+        text.split_once('/').map_or((true, text), |(prefix, name)| (is_subdomain(prefix), name));
     has_valid_prefix && !name.is_empty() && is_label_value(name)
 }
 

@@ -114,7 +114,9 @@ impl Walk {
         self.value(built_in::named(type_).unwrap_or(&Value::Null), value);
         let mut refuse = |field: &str, problem: String| self.at(field, |walk| walk.note(MisfitKind::Wrong, problem));
         match type_ {
-            "core.v1.Container" | "core.v1.Volume" if value["name"].as_str().is_some_and(|name| !names::is_dns_label(name)) => {
+            "core.v1.Container" | "core.v1.Volume"
+                if value["name"].as_str().is_some_and(|name| !names::is_dns_label(name)) =>
+            {
                 refuse("name", names::DNS_LABEL.into());
             }
             built_in::METADATA => {

@@ -15,7 +15,8 @@ fn strict() -> Cluster {
             "rest": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
         },
     });
-    let version = json!({"name": "v1", "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}});
+    let version =
+        json!({"name": "v1", "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}});
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": "shops.example.com"},
@@ -60,7 +61,8 @@ fn a_write_is_not_blamed_for_what_was_wrong_before() {
 fn every_type_in_the_table_is_defined() {
     let table = include_str!("built_in.txt").lines().skip(1);
     let types = table.flat_map(|line| line.split(' ').skip(1)).filter_map(|field| field.rsplit(':').next());
-    let named: Vec<&str> = types.map(|it| it.trim_matches(['[', ']', '{', '}'])).filter(|it| it.contains(".v")).collect();
+    let named: Vec<&str> =
+        types.map(|it| it.trim_matches(['[', ']', '{', '}'])).filter(|it| it.contains(".v")).collect();
     assert!(named.contains(&"core.v1.Container"));
     named.iter().for_each(|name| assert!(super::built_in::named(name).is_some(), "{name}"));
 }
