@@ -1,5 +1,9 @@
 //! What a plugin may touch.
 
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::identity::Key;
@@ -9,20 +13,58 @@ use crate::identity::Key;
 pub struct Access {
     pub objects: Vec<Rule>,
     pub cross_namespace: bool,
+    #[serde(skip)]
+    pub fence: Fence,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A further check by the host, for limits that depend on the state of the cluster.
+#[derive(Clone, Default)]
+pub struct Fence(Option<Arc<Check>>);
+
+type Check = dyn Fn(Verb, &str, &Key) -> Result<(), String> + Send + Sync;
+
+impl Fence {
+    /// `check` is given the arguments of [`Access::check`].
+    pub fn new(check: impl Fn(Verb, &str, &Key) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(check)))
+    }
+
+    pub(crate) fn check(&self, verb: Verb, home: &str, target: &Key) -> Result<(), String> {
+        self.0.as_ref().map_or(Ok(()), |check| check(verb, home, target))
+    }
+}
+
+impl fmt::Debug for Fence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Fence")
+    }
+}
+
+impl PartialEq for Fence {
+    fn eq(&self, other: &Self) -> bool {
+        let address = |fence: &Self| fence.0.as_ref().map(|check| Arc::as_ptr(check).cast::<()>());
+        address(self) == address(other)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rule {
+    /// The API group: empty for the core group, and `*` for any.
+    #[serde(default)]
     pub group: String,
+    /// `*` stands for any.
     pub kind: String,
+    /// What it may do with them.
     pub verbs: Vec<Verb>,
+    /// Only objects with these names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
+    /// Only objects in these namespaces.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {
     Read,
@@ -50,7 +92,7 @@ impl Verb {
 }
 
 impl Rule {
-    fn covers_kind(&self, verb: Verb, group: &str, kind: &str) -> bool {
+    pub fn covers_kind(&self, verb: Verb, group: &str, kind: &str) -> bool {
         (self.group == "*" || self.group == group)
             && (self.kind == "*" || self.kind == kind)
             && self.verbs.iter().any(|granted| *granted == verb || *granted == Verb::Any)
@@ -75,14 +117,14 @@ impl Access {
         if !allowed {
             let what = if target.name.is_empty() { format!("every {}", target.kind) } else { target.seen_from(home) };
             return Err(format!(
-                "the plugin has no `{}` access to {what}: add it to `access` in its manifest",
+                "the plugin has no `{}` access to {what}: add it to `access` in its manifest, and grant it",
                 verb.as_str()
             ));
         }
-        if target.namespace.is_empty() || target.namespace == home {
-            return Ok(());
+        if !target.namespace.is_empty() && target.namespace != home {
+            self.check_leaving(home)?;
         }
-        self.check_leaving(home)
+        self.fence.check(verb, home, target)
     }
 
     /// Checks that a parent in the namespace `home` may reach into others.
@@ -90,6 +132,6 @@ impl Access {
         if home.is_empty() || self.cross_namespace {
             return Ok(());
         }
-        Err(format!("a parent in {home} reaches no other namespace unless the manifest asks for `crossNamespace`"))
+        Err(format!("a parent in {home} reaches no other namespace unless the plugin has `crossNamespace`"))
     }
 }

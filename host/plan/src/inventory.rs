@@ -116,7 +116,7 @@ impl Inventory {
         // A copy has the label too, but was not applied by us.
         let lost_its_mark = object.label(OWNER_LABEL) == Some(&self.owner)
             && fields::applied_by(object, &self.plugin.manager(), "").is_some();
-        if lost_its_mark || may_adopt {
+        if lost_its_mark || may_adopt || self.plugin.takes_over(object, home) {
             return Ok(());
         }
         Err("it exists without this parent's marks: delete or rename it, or have the plugin adopt it".into())

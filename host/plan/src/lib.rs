@@ -4,10 +4,12 @@
 //! outside only through a [`World`], so a live cluster and an offline one get the same pass.
 
 pub mod access;
+pub mod additive;
 mod answer;
 pub mod call;
 pub mod contract;
 mod fields;
+pub mod grants;
 pub mod identity;
 mod inventory;
 pub mod manifest;

@@ -13,7 +13,7 @@ use crate::text::printable;
 
 pub const SCHEMA: &str = include_str!("../manifest.schema.json");
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub name: String,

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
+use crate::access::Verb;
 use crate::manifest::{Manifest, ManifestError};
+use crate::object::Object;
+use crate::selector::Selector;
 use crate::text::shorten;
 
 /// On a parent: leaves it and its children alone.
@@ -12,7 +15,7 @@ pub const RECONCILE_AT: &str = "pintle.dev/reconcile-at";
 /// On a parent: lets its teardown go on without the plugin's `finalize`.
 pub const SKIP_FINALIZE: &str = "pintle.dev/skip-finalize";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Plugin {
     /// What its marks, field managers, finalizer, ledger and Lease are named after.
     pub id: String,
@@ -21,6 +24,8 @@ pub struct Plugin {
     pub config: String,
     /// The one namespace that the host serves, if it is limited to one.
     pub namespace: Option<String>,
+    /// Unmarked objects that match are adopted whether or not the plugin asks, within its access.
+    pub take_over: Option<Selector>,
 }
 
 impl Plugin {
@@ -29,7 +34,17 @@ impl Plugin {
     /// A plugin that goes by its manifest's name, and serves every namespace.
     pub fn new(manifest: Manifest, config: &Value) -> Result<Self, ManifestError> {
         manifest.check_config(config)?;
-        Ok(Self { id: manifest.name.clone(), manifest, config: config.to_string(), namespace: None })
+        Ok(Self { id: manifest.name.clone(), manifest, config: config.to_string(), ..Self::default() })
+    }
+
+    /// Enough to know what a plugin's marks are called, when its component is not at hand.
+    pub fn named(id: &str) -> Self {
+        Self { id: id.to_owned(), ..Self::default() }
+    }
+
+    pub(crate) fn takes_over(&self, object: &Object, home: &str) -> bool {
+        self.take_over.as_ref().is_some_and(|selector| selector.matches(|key| object.label(key)))
+            && self.manifest.access.check(Verb::Adopt, home, &object.key()).is_ok()
     }
 
     /// The id, short enough for the name part of a label's key.
@@ -47,12 +62,12 @@ impl Plugin {
         format!("{}/{owner}", self.manager())
     }
 
-    pub(crate) fn is_manager(&self, manager: &str) -> bool {
+    pub fn is_manager(&self, manager: &str) -> bool {
         manager.strip_prefix(&self.manager()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     /// On a leaving parent, once `finalize` has answered `done`.
-    pub(crate) fn finalized_annotation(&self) -> String {
+    pub fn finalized_annotation(&self) -> String {
         format!("{}{}", Self::FINALIZED_PREFIX, self.short_id())
     }
 

@@ -151,7 +151,10 @@ impl Reader {
         let key = resource.key(namespace, "");
         self.check_access(&key)?;
         let namespace = given(Some(&key.namespace)).map(str::to_owned);
-        self.objects(Question::List(Selection { resource, namespace, labels }))
+        let mut objects = self.objects(Question::List(Selection { resource, namespace, labels }))?;
+        let fence = &self.plugin.manifest.access.fence;
+        objects.retain(|object| fence.check(Verb::Read, self.parent.namespace(), &object.key()).is_ok());
+        Ok(objects)
     }
 
     fn namespace_for<'a>(&'a self, resource: &Resource, named: Option<&'a str>) -> Result<&'a str, ReadError> {

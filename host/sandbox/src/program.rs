@@ -159,6 +159,11 @@ impl Program {
         &self.manifest
     }
 
+    /// The same code under other limits.
+    pub fn with_limits(&self, limits: Limits) -> Self {
+        Self { limits, ..self.clone() }
+    }
+
     /// Calls a hook in a fresh instance. Blocks.
     pub fn call(&self, call: Call) -> CallResult {
         let Call { hook, observed, seed, imports } = call;

@@ -1,9 +1,12 @@
 //! Selectors in the syntax of `kubectl --selector`.
 
+mod structured;
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+pub use structured::LabelSelector;
 
 /// Requirements that must all hold. The default has none, and matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,6 +55,27 @@ impl Selector {
                 Test::NotIn(values) => !among(values),
                 Test::Above(bound) => number().is_some_and(|number| number > *bound),
                 Test::Below(bound) => number().is_some_and(|number| number < *bound),
+            }
+        })
+    }
+
+    /// Matches what both match.
+    pub fn and(&self, other: &Self) -> Self {
+        let mut requirements = [&self.0[..], &other.0[..]].concat();
+        requirements.sort();
+        Self(requirements)
+    }
+
+    /// Whether it is certain that nothing matches both.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let both = self.and(other);
+        both.0.chunk_by(|left, right| left.key == right.key).any(|about_one_key| {
+            let tests = || about_one_key.iter().map(|requirement| &requirement.test);
+            let on_that_key = Self(about_one_key.to_vec());
+            let listed = tests().find_map(|test| if let Test::In(values) = test { Some(values) } else { None });
+            match listed {
+                Some(values) => !values.iter().any(|value| on_that_key.matches(|_| Some(value))),
+                None => tests().any(|test| *test == Test::Absent) && !on_that_key.matches(|_| None),
             }
         })
     }
