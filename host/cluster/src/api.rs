@@ -35,6 +35,8 @@ pub struct Request {
     pub accept: &'static str,
     pub content_type: &'static str,
     pub body: Bytes,
+    /// The user to impersonate.
+    pub user: Option<String>,
 }
 
 impl Request {
@@ -43,7 +45,7 @@ impl Request {
     }
 
     pub fn new(method: Method, path: String, body: Vec<u8>) -> Self {
-        Self { method, path, accept: JSON, content_type: JSON, body: body.into() }
+        Self { method, path, accept: JSON, content_type: JSON, body: body.into(), user: None }
     }
 }
 
@@ -139,7 +141,8 @@ impl Api {
     }
 
     async fn start(&self, request: &Request) -> Result<Body, Refusal> {
-        let outgoing = http::Request::builder()
+        let outgoing = (request.user.iter())
+            .fold(http::Request::builder(), |outgoing, user| outgoing.header("impersonate-user", user))
             .method(&request.method)
             .uri(&request.path)
             .header(header::ACCEPT, request.accept)

@@ -134,8 +134,13 @@ impl Cluster {
     /// Returns the object as stored, or `None` if the write has made it go. The caches and their
     /// listeners know of it before this returns. A refusal can quote the body.
     pub async fn write(&self, write: &Write, permit: &Permit) -> Result<Option<Object>, Refusal> {
+        self.write_as(None, write, permit).await
+    }
+
+    /// Likewise, impersonating `user` if one is given.
+    pub async fn write_as(&self, user: Option<String>, write: &Write, permit: &Permit) -> Result<Option<Object>, Refusal> {
         let Write { resource, key, operation, .. } = write;
-        let request = write::request(write)?;
+        let request = Request { user, ..write::request(write)? };
         let sent = Instant::now();
         let reply = retrying(|| async {
             let _slot = self.0.writes.acquire().await;
@@ -168,6 +173,11 @@ impl Cluster {
     /// before this returns, and then of each change, in order. It may read any cache, and must be quick.
     pub fn watch(&self, selection: Selection, listener: impl Fn(&Change<'_>) + Send + Sync + 'static) -> Watch {
         Watch::listening(self.0.stores.start(&scoped(selection)), Arc::new(listener))
+    }
+
+    /// Likewise, but the listener is not told of what the watch holds already.
+    pub fn watch_changes(&self, selection: Selection, listener: impl Fn(&Change<'_>) + Send + Sync + 'static) -> Watch {
+        Watch::new(self.0.stores.start(&scoped(selection)), Arc::new(listener))
     }
 
     /// With a `scope`, reads by name watch only their own namespace. Without, they watch all.

@@ -135,7 +135,7 @@ impl Watch {
         Self::new(running, Arc::new(listener))
     }
 
-    fn new(running: Arc<Running<Store>>, listener: Listener) -> Self {
+    pub(crate) fn new(running: Arc<Running<Store>>, listener: Listener) -> Self {
         let ticket = running.sink.listeners.lock().add(listener);
         Self { running, ticket }
     }
@@ -152,6 +152,11 @@ impl Watch {
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Object> {
         self.running.sink.held(&wire::id(namespace, name)).map(|held| held.decode())
+    }
+
+    /// One version of an object, without the cost of decoding it.
+    pub fn stored(&self, namespace: &str, name: &str) -> Option<Arc<Stored>> {
+        self.running.sink.held(&wire::id(namespace, name))
     }
 
     /// Each namespace and name, in order.

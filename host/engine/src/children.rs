@@ -116,7 +116,7 @@ impl Children {
     /// kinds that could not be looked up.
     async fn recorded_watches(&self, access: &Access) -> (Watches, Vec<(String, Refusal)>) {
         let (mut watches, mut failed) = (Vec::new(), Vec::new());
-        for (api_version, kind) in self.ledger.kinds().iter() {
+        for (api_version, kind) in &self.ledger.contents().kinds {
             let resource = match self.writable(access, api_version, kind).await {
                 Ok(resource) => resource,
                 Err(refusal) => {

@@ -1,4 +1,4 @@
-//! Installs a plugin's CRDs. One that somebody else installed is left alone.
+//! Installs a plugin's CRDs. One that somebody else installed is left alone, and a change only adds.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,10 +6,11 @@ use pintle_cluster::{Cluster, Permit, Tracker};
 use pintle_plan::object::{items, text};
 use pintle_plan::request::{CREATE_ONLY, Operation, Refusal, Write};
 use pintle_plan::text::digest;
-use pintle_plan::{Object, Plugin, Resource};
+use pintle_plan::{Object, Plugin, Resource, additive};
 use serde_json::{Value, json};
 
-use crate::error::{Error, persist};
+use crate::error::{Error, Patience};
+use crate::host::Host;
 
 /// The id of the plugin that installed the CRD, and may therefore update it.
 const INSTALLED_BY: &str = "pintle.dev/installed-by";
@@ -26,17 +27,41 @@ static CRDS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
     })
 });
 
-/// Returns once every CRD of the manifest is established.
-pub async fn install(cluster: &Cluster, permit: &Permit, plugin: &Plugin) -> Result<(), Error> {
-    for crd in &plugin.manifest.crds {
-        let what = format!("install the CRD {}", text(&crd["metadata"]["name"]));
-        persist(&what, || install_one(cluster, permit, plugin, crd)).await?;
+/// Which of the CRDs that differ from the installed ones are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// Those with a version that is not served yet. The others are only checked.
+    Unserved,
+    All,
+}
+
+pub(crate) struct Installer<'a> {
+    pub host: &'a Host,
+    pub permit: &'a Permit,
+    /// The id of the plugin.
+    pub owner: &'a str,
+    pub extent: Extent,
+    pub patience: Patience,
+}
+
+/// A CRD with the annotations that let its plugin update it, whoever applies it.
+pub fn stamped(owner: &str, crd: &Value) -> Value {
+    let given = |section: &str| crd["metadata"][section].as_object().cloned().unwrap_or_default();
+    let mut annotations = given("annotations");
+    annotations.extend([(INSTALLED_BY.into(), owner.into()), (HASH.into(), hash(crd).into())]);
+    let mut metadata = json!({"name": crd["metadata"]["name"], "annotations": annotations});
+    if !given("labels").is_empty() {
+        metadata["labels"] = given("labels").into();
     }
-    Ok(())
+    json!({"apiVersion": CRDS.api_version, "kind": CRDS.kind, "metadata": metadata, "spec": crd["spec"]})
+}
+
+fn hash(crd: &Value) -> String {
+    digest(crd.to_string(), 32)
 }
 
 /// Tracks the CRD where the host may watch CRDs, and reads it once where it may only get them.
-pub async fn read(cluster: &Cluster, tracker: &Tracker, name: &str) -> Result<Option<Object>, Refusal> {
+pub(crate) async fn read(cluster: &Cluster, tracker: &Tracker, name: &str) -> Result<Option<Object>, Refusal> {
     let key = CRDS.key("", name);
     let installed = cluster.fetch(&CRDS, &key).await?;
     // A trial that ends here leaves no watch behind that fails for ever.
@@ -47,36 +72,54 @@ pub async fn read(cluster: &Cluster, tracker: &Tracker, name: &str) -> Result<Op
     }
 }
 
-async fn install_one(cluster: &Cluster, permit: &Permit, plugin: &Plugin, crd: &Value) -> Result<(), Refusal> {
-    let key = CRDS.key("", text(&crd["metadata"]["name"]));
-    let mut live = match cluster.fetch(&CRDS, &key).await {
-        // An administrator may install CRDs for a host that has no right to any.
-        Err(refusal) if refusal.code == 403 => {
-            let served =
-                cluster.resource_in_any_version(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["kind"]));
-            return served.await?.map(drop).ok_or(refusal);
+impl Installer<'_> {
+    /// Returns once every CRD is established.
+    pub async fn install(&self, crds: &[Value]) -> Result<(), Error> {
+        for crd in crds {
+            let what = format!("install the CRD {}", text(&crd["metadata"]["name"]));
+            self.patience.persist(&what, || self.install_one(crd)).await?;
         }
-        live => live?,
-    };
-    let hash = digest(crd.to_string(), 32);
-    let is_outdated =
-        |live: &Object| live.annotation(INSTALLED_BY) == Some(&plugin.id) && live.annotation(HASH) != Some(&hash);
-    if live.as_ref().is_none_or(is_outdated) {
-        let given = |section: &str| crd["metadata"][section].as_object().cloned().unwrap_or_default();
-        let mut annotations = given("annotations");
-        annotations.extend([(INSTALLED_BY.into(), plugin.id.as_str().into()), (HASH.into(), hash.as_str().into())]);
-        let metadata = json!({
-            "name": key.name, "labels": given("labels"), "annotations": annotations,
-            "resourceVersion": live.as_ref().map_or(CREATE_ONLY, Object::resource_version),
-        });
-        let body =
-            json!({"apiVersion": CRDS.api_version, "kind": CRDS.kind, "metadata": metadata, "spec": crd["spec"]});
-        let operation = Operation::Apply { body, status: false };
-        let write = Write { resource: CRDS.clone(), key: key.clone(), manager: plugin.manager(), operation };
-        live = cluster.write(&write, permit).await?;
-        tracing::info!(plugin = plugin.id, crd = key.name, "installed a CRD");
+        Ok(())
     }
-    live.as_ref().map_or_else(|| Err(Refusal::new(0, "Gone", "it was deleted")), check_established)
+
+    async fn install_one(&self, crd: &Value) -> Result<(), Refusal> {
+        let (cluster, key) = (&self.host.cluster, CRDS.key("", text(&crd["metadata"]["name"])));
+        let mut live = match cluster.fetch(&CRDS, &key).await {
+            // An administrator may install CRDs for a host that has no right to any.
+            Err(refusal) if refusal.code == 403 => {
+                let (group, kind) = (text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["kind"]));
+                return cluster.resource_in_any_version(group, kind).await?.map(drop).ok_or(refusal);
+            }
+            live => live?,
+        };
+        if let Some(body) = self.due(crd, live.as_ref())? {
+            let (manager, operation) = (Plugin::named(self.owner).manager(), Operation::Apply { body, status: false });
+            live = cluster.write(&Write { resource: CRDS.clone(), key: key.clone(), manager, operation }, self.permit).await?;
+            tracing::info!(plugin = self.owner, crd = key.name, "installed a CRD");
+        }
+        live.as_ref().map_or_else(|| Err(Refusal::new(0, "Gone", "it was deleted")), check_established)
+    }
+
+    /// The body to apply, if any.
+    fn due(&self, crd: &Value, live: Option<&Object>) -> Result<Option<Value>, Refusal> {
+        let mut body = stamped(self.owner, crd);
+        body["metadata"]["resourceVersion"] = live.map_or(CREATE_ONLY, Object::resource_version).into();
+        let Some(live) = live else { return Ok(Some(body)) };
+        if live.annotation(INSTALLED_BY) != Some(self.owner) || live.annotation(HASH) == Some(&hash(crd)) {
+            return Ok(None);
+        }
+        let installed = &live.value()["spec"];
+        if !self.host.options.is_throw_away {
+            body["spec"] = additive::join(installed, &crd["spec"]).map_err(|breaks| {
+                let fix = "add a field or a version instead, or change the CRD by hand";
+                Refusal::new(400, "NotAdditive", format!("stored objects could be lost, since {}: {fix}", breaks.join("; ")))
+            })?;
+        }
+        let is_served = |wanted: &Value| {
+            items(&installed["versions"]).iter().any(|it| it["name"] == wanted["name"] && it["served"] == wanted["served"])
+        };
+        Ok((self.extent == Extent::All || !items(&crd["spec"]["versions"]).iter().all(is_served)).then_some(body))
+    }
 }
 
 fn check_established(crd: &Object) -> Result<(), Refusal> {

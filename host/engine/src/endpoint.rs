@@ -1,27 +1,27 @@
 //! The host's read-only HTTP endpoint.
 
+use std::sync::Arc;
+
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
-use pintle_cluster::Cluster;
 use pintle_plan::Key;
 use pintle_plan::report::Report;
 use serde::Deserialize;
 use tokio::net::TcpListener;
 
-use crate::host::Plugins;
+use crate::host::Host;
 
-pub async fn serve(listener: TcpListener, cluster: Cluster, plugins: Plugins) {
-    let health = Router::new().route("/healthz", get(health)).with_state(cluster);
-    let routes = Router::new().route("/explain", get(explain)).with_state(plugins).merge(health);
+pub async fn serve(listener: TcpListener, host: Arc<Host>) {
+    let routes = Router::new().route("/healthz", get(health)).route("/explain", get(explain)).with_state(host);
     if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!(%error, "the endpoint has stopped");
     }
 }
 
-async fn health(State(cluster): State<Cluster>) -> (StatusCode, String) {
-    match cluster.troubles() {
+async fn health(State(host): State<Arc<Host>>) -> (StatusCode, String) {
+    match host.cluster.troubles() {
         troubles if troubles.is_empty() => (StatusCode::OK, "ok\n".into()),
         troubles => (StatusCode::SERVICE_UNAVAILABLE, troubles.join("\n") + "\n"),
     }
@@ -33,6 +33,6 @@ struct Question {
 }
 
 /// One report for each plugin that serves the parent.
-async fn explain(State(plugins): State<Plugins>, Query(question): Query<Question>) -> Json<Vec<Report>> {
-    Json(plugins.values().filter_map(|served| served.report(&question.parent)).collect())
+async fn explain(State(host): State<Arc<Host>>, Query(question): Query<Question>) -> Json<Vec<Report>> {
+    Json(host.plugins().iter().filter_map(|served| served.report(&question.parent)).collect())
 }

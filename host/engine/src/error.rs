@@ -23,6 +23,9 @@ pub enum Error {
     Forbidden { what: String, cause: String },
     #[error("cannot {what}: {cause}")]
     Refused { what: String, cause: String },
+    /// It may pass by itself.
+    #[error("waiting to {what}: {cause}")]
+    Unsettled { what: String, cause: String },
 }
 
 impl Error {
@@ -37,10 +40,34 @@ fn is_forbidden(refusal: &Refusal) -> bool {
 }
 
 /// Tries with back-off for as long as waiting can help, and says so once.
-pub(crate) async fn persist<T, F>(what: &str, mut attempt: impl FnMut() -> F) -> Result<T, Error>
+pub(crate) async fn persist<T, F>(what: &str, attempt: impl FnMut() -> F) -> Result<T, Error>
 where
     F: Future<Output = Result<T, Refusal>>,
 {
+    Patience::Endless.persist(what, attempt).await
+}
+
+/// For a caller that has a status to report the failure in, and comes back later.
+pub(crate) async fn persist_briefly<T, F>(what: &str, attempt: impl FnMut() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Refusal>>,
+{
+    Patience::Brief.persist(what, attempt).await
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    Endless,
+    /// About three seconds.
+    Brief,
+}
+
+impl Patience {
+pub async fn persist<T, F>(self, what: &str, mut attempt: impl FnMut() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Refusal>>,
+{
+    const LONGEST_PAUSE: Duration = Duration::from_secs(5);
     const FIRST_PAUSE: Duration = Duration::from_millis(50);
     const WORTH_SAYING: Duration = Duration::from_millis(800);
     let mut pause = FIRST_PAUSE;
@@ -52,10 +79,14 @@ where
             }
             Err(refusal) => refusal,
         };
-        if pause == WORTH_SAYING {
+        if self == Self::Brief && pause > WORTH_SAYING * 2 {
+            return Err(Error::Unsettled { what: what.to_owned(), cause: printable(&refusal.message, 1024) });
+        }
+        if self == Self::Endless && pause == WORTH_SAYING {
             tracing::warn!(cause = printable(&refusal.message, 1024), "waiting to {what}");
         }
         tokio::time::sleep(pause.max(refusal.retry_after.unwrap_or_default())).await;
-        pause = (pause * 2).min(Duration::from_secs(5));
+        pause = (pause * 2).min(LONGEST_PAUSE);
     }
+}
 }

@@ -31,7 +31,10 @@ pub struct PluginFiles {
     pub limits: Limits,
 }
 
-pub struct LoadedFiles(Vec<(Source, Candidate)>);
+pub struct LoadedFiles {
+    loader: Arc<Loader>,
+    sources: Vec<(Source, Candidate)>,
+}
 
 struct Source {
     loader: Arc<Loader>,
@@ -73,10 +76,13 @@ impl PluginFiles {
         }
         let names: Vec<&str> = loaded.iter().map(|(_, candidate)| candidate.plugin.id.as_str()).collect();
         if let Some(stray) = loader.files.configs.keys().find(|name| !names.contains(&name.as_str())) {
-            return Err(Error::Usage(format!("--config names {stray}, but the plugins are: {}", names.join(", "))));
+            return Err(Error::Usage(match names.join(", ").as_str() {
+                "" => "--config goes with a plugin's file: a ClusterPlugin has its own `config`".into(),
+                names => format!("--config names {stray}, but the plugins are: {names}"),
+            }));
         }
         check_one_owner(&loaded)?;
-        Ok(LoadedFiles(loaded))
+        Ok(LoadedFiles { loader, sources: loaded })
     }
 }
 
@@ -112,18 +118,23 @@ impl Loader {
             None => format!("give it with --config {}=FILE", manifest.name),
         };
         let plugin = Plugin::new(manifest, &config).map_err(|error| failed(format!("{error}; {fix}")))?;
-        Ok(Candidate { program, plugin })
+        Ok(Candidate { program, plugin, account: None })
     }
 }
 
 impl LoadedFiles {
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.sources.len()
+    }
+
+    /// For plugins from elsewhere, with the limits that they get by default.
+    pub(crate) fn sandbox(&self) -> (Sandbox, Limits) {
+        (self.loader.sandbox.clone(), self.loader.files.limits)
     }
 
     /// Each plugin's id, and its latest version that loads.
     pub(crate) fn watch(self, tasks: &mut JoinSet<()>) -> impl Iterator<Item = (String, watch::Receiver<Candidate>)> {
-        self.0.into_iter().map(|(source, candidate)| {
+        self.sources.into_iter().map(|(source, candidate)| {
             let id = candidate.plugin.id.clone();
             let (sender, receiver) = watch::channel(candidate);
             tasks.spawn(source.follow(id.clone(), sender));

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{join_all, try_join_all};
-use pintle_cluster::Cluster;
+use parking_lot::Mutex;
+use pintle_cluster::{Cluster, Lease, LeaseSpec, Permit};
+use pintle_plan::Resource;
+use pintle_plan::request::{CREATE_ONLY, Operation, Write};
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -17,9 +21,11 @@ use tokio_util::sync::CancellationToken;
 use crate::files::LoadedFiles;
 use crate::queue::{Priority, Queue};
 use crate::served::{Job, Served};
-use crate::{Error, endpoint, lifecycle};
+use crate::{Error, endpoint, explain, lifecycle, shipping};
 
-pub(crate) const DEFAULT_NAMESPACE: &str = "pintle-system";
+pub const DEFAULT_NAMESPACE: &str = "pintle-system";
+/// The field manager of all that the host writes for itself.
+pub(crate) const MANAGER: &str = "pintle";
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -33,6 +39,8 @@ pub struct Options {
     /// Its name in Leases.
     pub identity: String,
     pub lease_duration: Duration,
+    /// The cluster holds nothing of value, so a changed CRD need not be additive.
+    pub is_throw_away: bool,
 }
 
 /// What all the plugins of one host share.
@@ -44,11 +52,12 @@ pub(crate) struct Host {
     pub home: String,
     /// Where its endpoint listens.
     pub address: SocketAddr,
+    roster: Mutex<BTreeMap<Arc<str>, Weak<Served>>>,
+    leases: Mutex<Vec<Arc<Lease>>>,
 }
 
-pub(crate) type Plugins = Arc<BTreeMap<Arc<str>, Arc<Served>>>;
-
-/// Serves the plugins until `shutdown`. It fails only for what keeps one from starting at all.
+/// Serves the files, or without any the cluster's plugins, until `shutdown`. It fails only for what
+/// keeps it from starting at all.
 pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationToken) -> Result<(), Error> {
     let Some(cluster) = shutdown.run_until_cancelled(Cluster::connect(options.cluster.clone())).await.transpose()?
     else {
@@ -60,33 +69,39 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
     tracing::info!(%address, server = cluster.server(), "listening");
 
     // With other plugins around, a slow one must leave them some workers.
-    let share = if files.len() > 1 { (options.workers * 3 / 4).max(1) } else { options.workers };
+    let share = if files.len() == 1 { options.workers } else { (options.workers * 3 / 4).max(1) };
     let home = options.namespace.as_deref().or(cluster.pod_namespace()).unwrap_or(DEFAULT_NAMESPACE).to_owned();
-    let host = Arc::new(Host { queue: Arc::new(Queue::new(share)), home, address, cluster, options });
+    let (queue, roster, leases) = (Arc::new(Queue::new(share)), Mutex::default(), Mutex::default());
+    let host = Arc::new(Host { queue, home, address, cluster, options, roster, leases });
 
     let mut background = JoinSet::new();
-    let sources: Vec<_> =
-        files.watch(&mut background).map(|(id, versions)| (Served::new(&host, id), versions)).collect();
-    let plugins: Plugins = Arc::new(sources.iter().map(|(served, _)| (served.id.clone(), served.clone())).collect());
-    background.spawn(endpoint::serve(listener, host.cluster.clone(), plugins.clone()));
-    let workers: JoinSet<()> = (0..host.options.workers).map(|_| work(host.queue.clone(), plugins.clone())).collect();
-
-    let lifecycles = sources.into_iter().map(|(served, versions)| lifecycle::serve(served, versions));
-    let ended = shutdown.run_until_cancelled(try_join_all(lifecycles)).await;
+    background.spawn(endpoint::serve(listener, host.clone()));
+    let workers: JoinSet<()> = (0..host.options.workers).map(|_| work(host.clone())).collect();
+    let serving = async {
+        host.make_home().await;
+        if files.len() == 0 {
+            return shipping::serve(&host, files.sandbox()).await.map(drop);
+        }
+        let sources: Vec<_> = files.watch(&mut background).collect();
+        try_join_all(sources.into_iter().map(|(id, versions)| lifecycle::serve(&host, id, versions))).await.map(drop)
+    };
+    let ended = shutdown.run_until_cancelled(serving).await;
 
     host.queue.close();
     if ended.is_none() {
         tracing::info!("stopping: finishing the passes under way");
     }
     workers.join_all().await;
-    join_all(plugins.values().map(|served| served.retire())).await;
+    let leases = std::mem::take(&mut *host.leases.lock());
+    join_all(leases.iter().filter(|lease| lease.permit().is_valid()).map(|lease| lease.release())).await;
     background.shutdown().await;
-    ended.transpose().map(drop)
+    ended.unwrap_or(Ok(()))
 }
 
-async fn work(queue: Arc<Queue<Job>>, plugins: Plugins) {
-    while let Some(job) = queue.next().await {
-        let next = match plugins.get(&job.plugin) {
+async fn work(host: Arc<Host>) {
+    while let Some(job) = host.queue.next().await {
+        let served = host.roster.lock().get(&job.plugin).and_then(Weak::upgrade);
+        let next = match served {
             // A fault in the host must not take a worker away, or leave the parent stuck as running.
             Some(served) => AssertUnwindSafe(served.pass(&job)).catch_unwind().await.unwrap_or_else(|_| {
                 tracing::error!(plugin = &*job.plugin, parent = job.title(), "the pass panicked: please report this");
@@ -94,6 +109,45 @@ async fn work(queue: Arc<Queue<Job>>, plugins: Plugins) {
             }),
             None => None,
         };
-        queue.finish(job, next);
+        host.queue.finish(job, next);
+    }
+}
+
+impl Host {
+    /// The plugin gets passes for as long as somebody keeps it.
+    pub fn enrol(&self, served: &Arc<Served>) {
+        let mut roster = self.roster.lock();
+        roster.retain(|_, other| other.strong_count() > 0);
+        roster.insert(served.id.clone(), Arc::downgrade(served));
+    }
+
+    pub fn plugins(&self) -> Vec<Arc<Served>> {
+        self.roster.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
+    /// The host gives it up when it stops, after the last pass.
+    pub fn lease(&self, name: String) -> Arc<Lease> {
+        let lease = Arc::new(self.cluster.lease(LeaseSpec {
+            namespace: self.home.clone(),
+            name,
+            identity: self.options.identity.clone(),
+            duration: self.options.lease_duration,
+            annotations: explain::advertisement(self),
+        }));
+        self.leases.lock().push(lease.clone());
+        lease
+    }
+
+    /// Makes the host's namespace if it is missing. If that fails, so does the Lease, and says why.
+    async fn make_home(&self) {
+        let resource = Arc::new(Resource::core("Namespace", "namespaces", false));
+        let key = resource.key("", &self.home);
+        if let Ok(None) = self.cluster.fetch(&resource, &key).await {
+            let metadata = json!({"name": key.name, "resourceVersion": CREATE_ONLY});
+            let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+            let operation = Operation::Apply { body, status: false };
+            let write = Write { resource, key, manager: MANAGER.into(), operation };
+            let _ = self.cluster.write(&write, &Permit::always()).await;
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! A plugin's ledger: a ConfigMap with the kinds that it has written. With the marks on the
-//! children, it lets a host that has just started find them all.
+//! A plugin's ledger: a ConfigMap with the kinds that it has served and written, and its versions.
+//! With the marks on the children, it lets a host that has just started find them all.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,105 +8,145 @@ use parking_lot::Mutex;
 use pintle_cluster::{Cluster, Permit};
 use pintle_plan::object::text;
 use pintle_plan::request::{CREATE_ONLY, Operation, Refusal, Write};
+use pintle_plan::text::shorten;
 use pintle_plan::{Key, Object, Resource};
-use serde_json::json;
+use serde_json::{Value, json};
+
+use crate::host::MANAGER;
 
 const FORMAT: &str = "1";
 
 /// An `apiVersion` and a `kind`.
 pub type KindName = (String, String);
 
+#[derive(Clone, Default, PartialEq)]
+pub struct Contents {
+    /// Of children.
+    pub kinds: BTreeSet<KindName>,
+    pub parents: BTreeSet<KindName>,
+    /// JSON, or nothing for a plugin that was only ever a file.
+    pub versions: String,
+}
+
 pub struct Ledger {
     cluster: Cluster,
     permit: Permit,
-    resource: Arc<Resource>,
-    key: Key,
+    pub resource: Arc<Resource>,
+    pub key: Key,
     /// Known to be stored.
-    recorded: Mutex<Arc<BTreeSet<KindName>>>,
-    /// Waiting to be stored. Those that arrive during one write share the next.
-    wanted: Mutex<BTreeSet<KindName>>,
+    recorded: Mutex<Arc<Contents>>,
+    /// Waiting to be stored. Kinds that arrive during one write share the next.
+    wanted: Mutex<Contents>,
     turn: tokio::sync::Mutex<()>,
 }
 
+/// The name of a plugin's ledger, and of the Lease under which a file of it is served.
+pub fn name(id: &str) -> String {
+    format!("pintle-{}", shorten(id, 200))
+}
+
+fn kind_name(resource: &Resource) -> KindName {
+    (resource.api_version.clone(), resource.kind.clone())
+}
+
 impl Ledger {
-    pub fn new(cluster: Cluster, permit: Permit, namespace: &str, name: &str) -> Self {
+    pub fn new(cluster: Cluster, permit: Permit, namespace: &str, id: &str) -> Self {
         let resource = Arc::new(Resource::core("ConfigMap", "configmaps", true));
-        let key = resource.key(namespace, name);
-        Self {
-            cluster,
-            permit,
-            resource,
-            key,
-            recorded: Mutex::default(),
-            wanted: Mutex::default(),
-            turn: Default::default(),
-        }
+        let key = resource.key(namespace, &name(id));
+        let (recorded, wanted, turn) = Default::default();
+        Self { cluster, permit, resource, key, recorded, wanted, turn }
     }
 
-    pub fn kinds(&self) -> Arc<BTreeSet<KindName>> {
+    pub fn contents(&self) -> Arc<Contents> {
         self.recorded.lock().clone()
     }
 
     pub fn has(&self, resource: &Resource) -> bool {
-        self.recorded
-            .lock()
-            .iter()
-            .any(|(api_version, kind)| *api_version == resource.api_version && *kind == resource.kind)
+        let is_it = |(api_version, kind): &KindName| *api_version == resource.api_version && *kind == resource.kind;
+        self.recorded.lock().kinds.iter().any(is_it)
     }
 
     pub async fn record(&self, resource: &Resource) -> Result<(), Refusal> {
-        self.wanted.lock().insert((resource.api_version.clone(), resource.kind.clone()));
+        self.wanted.lock().kinds.insert(kind_name(resource));
         let _turn = self.turn.lock().await;
-        if self.has(resource) { Ok(()) } else { self.merge().await }
+        if self.has(resource) { Ok(()) } else { self.merge(None).await }
+    }
+
+    /// Comes before any such parent can get the plugin's finalizer.
+    pub async fn record_parents(&self, kinds: &[Resource]) -> Result<(), Refusal> {
+        let kinds: BTreeSet<KindName> = kinds.iter().map(kind_name).collect();
+        if kinds.is_subset(&self.contents().parents) {
+            return Ok(());
+        }
+        self.wanted.lock().parents.extend(kinds);
+        self.sync().await
+    }
+
+    pub async fn record_versions(&self, versions: String) -> Result<(), Refusal> {
+        let _turn = self.turn.lock().await;
+        self.merge(Some(versions)).await
     }
 
     /// Takes in what another host has recorded, and puts back what somebody has removed.
     pub async fn sync(&self) -> Result<(), Refusal> {
         let _turn = self.turn.lock().await;
-        self.merge().await
+        self.merge(None).await
     }
 
-    async fn merge(&self) -> Result<(), Refusal> {
-        let live = self.cluster.fetch(&self.resource, &self.key).await?;
-        let stored = live.as_ref().map(|live| self.read(live)).transpose()?.unwrap_or_default();
-        let mut kinds = stored.clone();
-        kinds.extend(self.kinds().iter().cloned());
-        kinds.extend(self.wanted.lock().iter().cloned());
-        if kinds != stored {
-            let lines: String = kinds.iter().map(|(api_version, kind)| format!("{api_version} {kind}\n")).collect();
-            let version = live.as_ref().map_or(CREATE_ONLY, Object::resource_version);
-            let body = json!({
-                "apiVersion": "v1", "kind": "ConfigMap",
-                "metadata": {"name": self.key.name, "namespace": self.key.namespace, "resourceVersion": version},
-                "data": {"format": FORMAT, "kinds": lines},
-            });
-            let operation = Operation::Apply { body, status: false };
-            let write =
-                Write { resource: self.resource.clone(), key: self.key.clone(), manager: "pintle".into(), operation };
-            match self.cluster.write(&write, &self.permit).await {
+    async fn merge(&self, versions: Option<String>) -> Result<(), Refusal> {
+        let (live, stored) = self.fetch().await?;
+        let (recorded, wanted) = (self.contents(), self.wanted.lock().clone());
+        let last_known = if stored.versions.is_empty() { &recorded.versions } else { &stored.versions };
+        let merged = Contents {
+            kinds: &(&stored.kinds | &recorded.kinds) | &wanted.kinds,
+            parents: &(&stored.parents | &recorded.parents) | &wanted.parents,
+            versions: versions.unwrap_or_else(|| last_known.clone()),
+        };
+        if merged != stored {
+            match self.cluster.write(&self.write(&merged, live.as_ref()), &self.permit).await {
                 // A write whose answer was lost has gone through, and its repeat has met it.
-                Err(refusal) if refusal.is_stale() => {
-                    let live = self.cluster.fetch(&self.resource, &self.key).await?;
-                    if !live.is_some_and(|live| self.read(&live).is_ok_and(|stored| stored.is_superset(&kinds))) {
-                        return Err(refusal);
-                    }
-                }
+                Err(refusal) if refusal.is_stale() && self.fetch().await?.1 == merged => {}
                 written => drop(written?),
             }
         }
-        self.wanted.lock().retain(|kind| !kinds.contains(kind));
-        *self.recorded.lock() = Arc::new(kinds);
+        let mut wanted = self.wanted.lock();
+        (wanted.kinds, wanted.parents) = (&wanted.kinds - &merged.kinds, &wanted.parents - &merged.parents);
+        *self.recorded.lock() = Arc::new(merged);
         Ok(())
     }
 
-    fn read(&self, ledger: &Object) -> Result<BTreeSet<KindName>, Refusal> {
-        let data = &ledger.value()["data"];
-        let kind =
-            |line: &str| line.trim().split_once(' ').map(|(api_version, kind)| (api_version.into(), kind.into()));
-        let kinds = text(&data["kinds"]).lines().filter(|line| !line.trim().is_empty()).map(kind).collect();
-        Option::filter(kinds, |_| data["format"] == FORMAT).ok_or_else(|| {
-            let fix = "upgrade the host if a later release wrote it, and otherwise move it out of the way";
-            Refusal::new(400, "BadLedger", format!("{} is not a ledger that this host can read: {fix}", self.key))
-        })
+    fn write(&self, contents: &Contents, live: Option<&Object>) -> Write {
+        let lines = |kinds: &BTreeSet<KindName>| -> String {
+            kinds.iter().map(|(api_version, kind)| format!("{api_version} {kind}\n")).collect()
+        };
+        let mut data = json!({"format": FORMAT, "kinds": lines(&contents.kinds), "parents": lines(&contents.parents)});
+        if !contents.versions.is_empty() {
+            data["versions"] = contents.versions.as_str().into();
+        }
+        let version = live.map_or(CREATE_ONLY, Object::resource_version);
+        let metadata = json!({"name": self.key.name, "namespace": self.key.namespace, "resourceVersion": version});
+        let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+        let operation = Operation::Apply { body, status: false };
+        Write { resource: self.resource.clone(), key: self.key.clone(), manager: MANAGER.into(), operation }
     }
+
+    async fn fetch(&self) -> Result<(Option<Object>, Contents), Refusal> {
+        let Some(live) = self.cluster.fetch(&self.resource, &self.key).await? else { return Ok(Default::default()) };
+        let contents = read(&live.value()["data"]).ok_or_else(|| self.unreadable())?;
+        Ok((Some(live), contents))
+    }
+
+    pub fn unreadable(&self) -> Refusal {
+        let fix = "upgrade the host if a later release wrote it, and otherwise move it out of the way";
+        Refusal::new(400, "BadLedger", format!("{} is not a ledger that this host can read: {fix}", self.key))
+    }
+}
+
+fn read(data: &Value) -> Option<Contents> {
+    let kind = |line: &str| line.trim().split_once(' ').map(|(api_version, kind)| (api_version.into(), kind.into()));
+    let kinds = |key: &str| -> Option<BTreeSet<KindName>> {
+        text(&data[key]).lines().filter(|line| !line.trim().is_empty()).map(kind).collect()
+    };
+    let contents = Contents { kinds: kinds("kinds")?, parents: kinds("parents")?, versions: text(&data["versions"]).into() };
+    (data["format"] == FORMAT).then_some(contents)
 }

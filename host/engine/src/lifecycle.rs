@@ -1,48 +1,72 @@
-//! Takes a plugin into service and keeps it there: its Lease, CRDs and watches, and new versions.
+//! Takes a plugin's file into service and keeps it there: its Lease, CRDs and watches, and new versions.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pintle_cluster::{Permit, Tracker};
-use pintle_plan::Resource;
-use pintle_plan::request::{CREATE_ONLY, Operation, Write};
+use pintle_cluster::{Lease, Tracker};
 use pintle_plan::text::printable;
-use serde_json::json;
 use tokio::sync::{Notify, watch};
 
-use crate::crds;
-use crate::error::{Error, persist};
+use crate::api::{CLUSTER_PLUGINS, RELEASED};
+use crate::crds::{Extent, Installer};
+use crate::error::{Error, Patience, persist};
 use crate::host::Host;
+use crate::ledger;
+use crate::routing::Routing;
 use crate::served::Served;
 use crate::version::{Candidate, Version};
 
 const RETRY: Duration = Duration::from_secs(10);
 
 /// Fails only until the plugin has served for the first time. After that it keeps trying.
-pub async fn serve(served: Arc<Served>, candidates: watch::Receiver<Candidate>) -> Result<Infallible, Error> {
+pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Candidate>) -> Result<Infallible, Error> {
+    let lease = host.lease(ledger::name(&id));
+    let served = Served::new(host, &id, lease.permit());
     let kinds_changed = Arc::new(Notify::new());
     let wake = kinds_changed.clone();
-    let tracker = served.host.cluster.tracker(None, move || wake.notify_one());
+    let tracker = host.cluster.tracker(None, move || wake.notify_one());
     let mut lifecycle = Lifecycle { served: served.clone(), candidates, running: None, tracker, kinds_changed };
-    make_home(&served.host).await;
     loop {
         let term = async {
-            served.lease.acquire().await.map_err(Error::Lease)?;
+            take_turn(host, &id, &lease).await?;
             tokio::select! {
-                () = served.lease.lost() => Ok(()),
+                () = lease.lost() => Ok(()),
                 failed = lifecycle.lead() => failed.map(drop),
             }
         };
         let ended = term.await;
-        served.suspend();
+        if ended.is_ok() {
+            tracing::warn!(plugin = id, "lost the Lease: writing nothing until it is back");
+        }
+        // A pass that began under this Lease must not write under the next.
+        served.suspend().await;
         match ended {
-            Ok(()) => tracing::warn!(plugin = &*served.id, "lost the Lease: writing nothing until it is back"),
+            Ok(()) => {}
             Err(error) if lifecycle.running.is_none() => return Err(error),
             Err(error) => {
-                tracing::error!(plugin = &*served.id, cause = printable(&error.to_string(), 2048), "not serving");
+                tracing::error!(plugin = id, cause = printable(&error.to_string(), 2048), "not serving");
                 tokio::time::sleep(RETRY).await;
             }
+        }
+    }
+}
+
+/// Takes the Lease, unless the plugin is installed in the cluster. Its host in turn waits for this Lease.
+async fn take_turn(host: &Host, id: &str, lease: &Lease) -> Result<(), Error> {
+    let is_installed = async || {
+        let resource = host.cluster.fetch(&CLUSTER_PLUGINS, &CLUSTER_PLUGINS.key("", id)).await.ok().flatten();
+        resource.is_some_and(|it| it.value()["spec"]["suspend"] != true && it.annotation(RELEASED).is_none())
+    };
+    loop {
+        lease.acquire().await.map_err(Error::Lease)?;
+        if !is_installed().await {
+            return Ok(());
+        }
+        lease.release().await;
+        tracing::warn!(plugin = id, "waiting for the ClusterPlugin of this name to be suspended or deleted");
+        while is_installed().await {
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 }
@@ -82,13 +106,13 @@ impl Lifecycle {
     async fn take_up(&mut self, candidate: Candidate) -> Result<(), Error> {
         let served = self.served.clone();
         let Some(running) = &self.running else {
-            crds::install(&served.host.cluster, &served.permit, &candidate.plugin).await?;
+            self.install_crds(&candidate).await?;
             return self.activate(candidate, "serving").await;
         };
         if candidate.is_same_as(running) {
             return Ok(());
         }
-        let swapped = match crds::install(&served.host.cluster, &served.permit, &candidate.plugin).await {
+        let swapped = match self.install_crds(&candidate).await {
             Ok(()) => self.activate(candidate, "reloaded").await,
             failed => failed,
         };
@@ -102,15 +126,31 @@ impl Lifecycle {
         Ok(())
     }
 
+    async fn install_crds(&self, candidate: &Candidate) -> Result<(), Error> {
+        let Served { host, permit, id, .. } = &*self.served;
+        let installer = Installer { host, permit, owner: id, extent: Extent::All, patience: Patience::Endless };
+        installer.install(&candidate.plugin.manifest.crds).await
+    }
+
     async fn activate(&mut self, candidate: Candidate, news: &str) -> Result<(), Error> {
         let served = &self.served;
-        let version = Version::bind(served, &candidate, &self.tracker).await?;
+        let version = Version::bind(served, &candidate, &self.tracker, Patience::Endless).await?;
         self.tracker.sweep();
+        let kinds: Vec<_> = version.parent_kinds().cloned().collect();
+        persist("write the plugin's ledger", || served.children.ledger.record_parents(&kinds)).await?;
         served.children.warm_up(&version.plugin.manifest.access).await;
-        served.activate(version);
+        served.activate(Routing::to(version));
         let (version, digest) = (&candidate.plugin.manifest.version, candidate.program.digest());
         tracing::info!(plugin = &*served.id, version, digest, "{news}");
         self.running = Some(candidate);
+        Ok(())
+    }
+
+    async fn rebind(&self, running: &Candidate) -> Result<(), Error> {
+        let version = Version::bind(&self.served, running, &self.tracker, Patience::Endless).await?;
+        if !self.served.routing().active.as_ref().is_some_and(|active| active.is_bound_like(&version)) {
+            self.served.activate(Routing::to(version));
+        }
         Ok(())
     }
 
@@ -120,9 +160,7 @@ impl Lifecycle {
         loop {
             let kinds_changed = tokio::time::timeout(served.host.options.resync, self.kinds_changed.notified()).await;
             let outcome = match (kinds_changed, &self.running) {
-                (Ok(()), Some(running)) => {
-                    Version::bind(served, running, &self.tracker).await.map(|version| served.rebind(version))
-                }
+                (Ok(()), Some(running)) => self.rebind(running).await,
                 _ => {
                     served.children.ledger.sync().await.map_err(|refusal| Error::refused("check the ledger", &refusal))
                 }
@@ -135,18 +173,5 @@ impl Lifecycle {
                 );
             }
         }
-    }
-}
-
-/// Makes the host's namespace if it is missing. If that fails, so does the Lease, and says why.
-async fn make_home(host: &Host) {
-    let resource = Arc::new(Resource::core("Namespace", "namespaces", false));
-    let key = resource.key("", &host.home);
-    if let Ok(None) = host.cluster.fetch(&resource, &key).await {
-        let metadata = json!({"name": key.name, "resourceVersion": CREATE_ONLY});
-        let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        let write =
-            Write { resource, key, manager: "pintle".into(), operation: Operation::Apply { body, status: false } };
-        let _ = host.cluster.write(&write, &Permit::always()).await;
     }
 }

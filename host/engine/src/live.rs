@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pintle_cluster::Tracker;
 use pintle_plan::call::{Call, CallError, CallResult, FaultKind};
 use pintle_plan::contract::{LogLevel, Millis};
-use pintle_plan::request::{Refusal, Write};
+use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::world::{Labelled, Selection, View};
 use pintle_plan::{Key, Object, Resource, World};
 
@@ -24,10 +24,27 @@ pub struct LiveView {
     pub job: Job,
 }
 
+pub fn now() -> Millis {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    since_epoch.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+impl Live<'_> {
+    /// Whom a write impersonates. Statuses, finalizers and events are the host's own doing.
+    pub fn writer(&self, write: &Write) -> Option<String> {
+        let (account, parent) = (self.version.account.as_ref()?, &*self.view.job.parent);
+        let is_event = matches!(write.operation, Operation::Create { .. }) && write.key.is("", "Event");
+        if is_event || (write.key == *parent && write.manager == self.version.plugin.manager()) {
+            return None;
+        }
+        let near = if parent.namespace.is_empty() { &self.served.host.home } else { &parent.namespace };
+        Some(format!("system:serviceaccount:{}:{}", account.namespace.as_ref().unwrap_or(near), account.name))
+    }
+}
+
 impl World for Live<'_> {
     fn now(&self) -> Millis {
-        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        since_epoch.as_millis().try_into().unwrap_or(Millis::MAX)
+        now()
     }
 
     fn seed(&self) -> [u8; 32] {
@@ -78,7 +95,8 @@ impl World for Live<'_> {
     }
 
     async fn write(&self, write: Write) -> Result<Option<Object>, Refusal> {
-        self.served.host.cluster.write(&write, &self.served.permit).await
+        let _turn = self.served.writes.acquire().await;
+        self.served.host.cluster.write_as(self.writer(&write), &write, &self.served.permit).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! A plugin in service: its active version, and what is kept about each of its parents.
+//! A plugin in service: its versions, and what is kept about each of its parents.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -7,20 +7,24 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use pintle_cluster::{Lease, LeaseSpec, Permit, Tracker};
+use pintle_cluster::{Permit, Tracker};
 use pintle_plan::report::{Outcome, Report, Standing};
-use pintle_plan::text::{printable, shorten};
+use pintle_plan::text::printable;
 use pintle_plan::{Key, Memory, World};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::children::Children;
-use crate::explain;
+use crate::health::{Health, Showing};
 use crate::host::Host;
 use crate::ledger::Ledger;
 use crate::live::{Live, LiveView};
 use crate::queue::{Item, Priority};
+use crate::routing::Routing;
 use crate::version::Version;
+
+/// Fewer than the host may have under way, so that a plugin whose writes hang leaves others some.
+const MOST_WRITES_IN_FLIGHT: usize = 24;
 
 /// One parent of one plugin.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,12 +53,14 @@ impl Item for Job {
 pub struct Served {
     pub id: Arc<str>,
     pub host: Arc<Host>,
-    pub lease: Lease,
     pub permit: Permit,
     pub children: Children,
     /// More calls than cores would only take the processor from other plugins.
     pub calls: Semaphore,
-    version: RwLock<Option<Arc<Version>>>,
+    pub writes: Semaphore,
+    routing: RwLock<Arc<Routing>>,
+    /// Each pass holds it shared.
+    passes: tokio::sync::RwLock<()>,
     is_active: AtomicBool,
     records: Mutex<HashMap<Arc<Key>, Record>>,
 }
@@ -69,71 +75,69 @@ struct Record {
     /// The UID with which the parent was seen in an orphaning deletion.
     orphaning: Option<Box<str>>,
     report: Option<Box<Report>>,
+    health: Option<Health>,
 }
 
 impl Served {
-    pub fn new(host: &Arc<Host>, id: String) -> Arc<Self> {
-        let name = format!("pintle-{}", shorten(&id, 200));
-        let lease = host.cluster.lease(LeaseSpec {
-            namespace: host.home.clone(),
-            name: name.clone(),
-            identity: host.options.identity.clone(),
-            duration: host.options.lease_duration,
-            annotations: explain::advertisement(host),
-        });
-        let permit = lease.permit();
-        let ledger = Ledger::new(host.cluster.clone(), permit.clone(), &host.home, &name);
-        Arc::new_cyclic(|served| Self {
+    pub fn new(host: &Arc<Host>, id: &str, permit: Permit) -> Arc<Self> {
+        let ledger = Ledger::new(host.cluster.clone(), permit.clone(), &host.home, id);
+        let served = Arc::new_cyclic(|served| Self {
             id: id.into(),
             host: host.clone(),
-            lease,
             permit,
             children: Children::new(host, served.clone(), ledger),
             calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
-            version: RwLock::default(),
+            writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
+            routing: RwLock::default(),
+            passes: tokio::sync::RwLock::default(),
             is_active: AtomicBool::new(false),
             records: Mutex::default(),
-        })
+        });
+        host.enrol(&served);
+        served
     }
 
-    /// Passes under way finish on the old version. Every parent then gets one on the new.
-    pub fn activate(&self, version: Version) {
-        let version = Arc::new(version);
-        *self.version.write() = Some(version.clone());
+    pub fn routing(&self) -> Arc<Routing> {
+        self.routing.read().clone()
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_active.load(Ordering::SeqCst)
+    }
+
+    /// Passes under way finish as they began. Every parent then gets another.
+    pub fn activate(&self, routing: Routing) {
+        let _old = std::mem::replace(&mut *self.routing.write(), Arc::new(routing));
         self.is_active.store(true, Ordering::SeqCst);
+        self.revisit(|_| true);
+    }
+
+    /// Queues parents behind any edits.
+    pub fn revisit(&self, is_due: impl Fn(&Key) -> bool) {
         // Those on record may have gone while the plugin was not active.
         let recorded: Vec<Arc<Key>> = self.records.lock().keys().cloned().collect();
-        for parent in version.parent_keys().map(Arc::new).chain(recorded) {
+        for parent in self.routing().keys().into_iter().map(Arc::new).chain(recorded).filter(|key| is_due(key)) {
             self.host.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine);
         }
     }
 
-    /// For the running version, after its parents' CRDs have changed.
-    pub fn rebind(&self, version: Version) {
-        if !self.version.read().as_ref().is_some_and(|running| running.is_bound_like(&version)) {
-            self.activate(version);
-        }
-    }
-
-    /// The caches stay warm.
-    pub fn suspend(&self) {
+    /// Returns once no pass is under way. The caches stay warm.
+    pub async fn suspend(&self) {
         self.is_active.store(false, Ordering::SeqCst);
+        drop(self.passes.write().await);
     }
 
-    /// Gives up the Lease, and stops the watches.
+    /// Stops the watches too.
     pub async fn retire(&self) {
-        self.suspend();
-        if self.permit.is_valid() {
-            self.lease.release().await;
-        }
-        self.version.write().take();
+        self.suspend().await;
+        let _routing = std::mem::take(&mut *self.routing.write());
         self.children.stop();
-        self.records.lock().clear();
+        let _records = std::mem::take(&mut *self.records.lock());
     }
 
     /// Something has happened to a parent or to one of its children.
     pub fn notice(&self, parent: Key) {
-        if self.is_active.load(Ordering::SeqCst) {
+        if self.is_active() {
             self.host.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent) }, Priority::Urgent);
         }
     }
@@ -146,21 +150,25 @@ impl Served {
     /// Where the parent stood after its last pass, if this host serves it now.
     pub fn report(&self, parent: &Key) -> Option<Report> {
         let report = self.records.lock().get(parent)?.report.as_deref().cloned();
-        report.filter(|_| self.is_active.load(Ordering::SeqCst))
+        report.filter(|_| self.is_active())
+    }
+
+    pub fn health(&self, parent: &Key) -> Option<Health> {
+        self.records.lock().get(parent)?.health.clone()
     }
 
     /// Runs one pass, and returns when the next is due.
     pub async fn pass(&self, job: &Job) -> Option<(Instant, Priority)> {
-        let version = self.version.read().clone().filter(|_| self.is_active.load(Ordering::SeqCst))?;
-        let Some(parent) = version.parent(&job.parent) else {
+        let _under_way = self.passes.read().await;
+        let routing = self.is_active().then(|| self.routing())?;
+        let Some((version, parent)) = routing.route(&job.parent) else {
             self.forget(job);
             return None;
         };
-        let is_selected =
-            version.plugin.manifest.parent_kind(&job.parent).is_some_and(|kind| kind.selects(&parent.object));
-        let is_leaving = !is_selected || parent.object.is_terminating();
-        let (tracker, mut memory) = self.with_record(job, |record| record.begin(&version));
-        let world = Live { served: self, version: &version, view: Arc::new(LiveView { tracker, job: job.clone() }) };
+        let (is_leaving, generation) =
+            (!version.selects(&parent) || parent.object.is_terminating(), parent.object.generation());
+        let (tracker, mut memory) = self.with_record(job, |record| record.begin(version));
+        let world = Live { served: self, version, view: Arc::new(LiveView { tracker, job: job.clone() }) };
         let outcome = pintle_plan::run(&world, &version.plugin, parent, &mut memory).await;
         let Outcome { again_at, report, writes } = outcome;
         tracing::debug!(plugin = &*self.id, parent = job.title(), writes, "pass finished");
@@ -173,7 +181,13 @@ impl Served {
             world.view.tracker.sweep();
         }
         let has_failed = report.as_ref().is_some_and(|report| report.failed);
-        self.with_record(job, |record| record.end(job, memory, report));
+        self.with_record(job, |record| {
+            if let Some(Report { standing, .. }) = report {
+                let showing = Showing { standing, has_failed, generation };
+                record.health = Some(Health::after(record.health.as_ref(), &version.revision, showing));
+            }
+            record.end(job, memory, report);
+        });
         let resync = self.resync_for(job);
         Some(match again_at.map(|time| Duration::from_millis(time.saturating_sub(world.now()))) {
             Some(wait) if wait < resync => {
@@ -201,7 +215,7 @@ impl Served {
             let (queue, job) = (self.host.queue.clone(), job.clone());
             let wake = move || queue.add(job.clone(), Priority::Urgent);
             let tracker = Arc::new(self.host.cluster.tracker(self.host.options.namespace.clone(), wake));
-            Record { tracker, memory: Memory::default(), version: Weak::new(), orphaning: None, report: None }
+            Record { tracker, memory: Memory::default(), version: Weak::new(), orphaning: None, report: None, health: None }
         }))
     }
 }

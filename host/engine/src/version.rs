@@ -7,12 +7,14 @@ use pintle_plan::identity::{is_built_in, split_api_version};
 use pintle_plan::manifest::{ParentKind, Role};
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
+use pintle_plan::text::digest;
 use pintle_plan::world::Selection;
 use pintle_plan::{Key, Parent, Plugin, Resource, StatusShape};
 use pintle_sandbox::Program;
 
+use crate::api::Account;
 use crate::crds;
-use crate::error::{Error, persist};
+use crate::error::{Error, Patience};
 use crate::served::Served;
 
 /// Compiled and configured, but not yet known to fit the cluster.
@@ -20,6 +22,13 @@ use crate::served::Served;
 pub struct Candidate {
     pub program: Program,
     pub plugin: Plugin,
+    /// Whom the writes of children impersonate.
+    pub account: Option<Account>,
+}
+
+/// Names a version: a component with one configuration.
+pub fn revision(component_digest: &str, config: &str) -> String {
+    digest(format!("{component_digest}\n{config}"), 12)
 }
 
 impl Candidate {
@@ -31,6 +40,8 @@ impl Candidate {
 pub struct Version {
     pub program: Program,
     pub plugin: Arc<Plugin>,
+    pub account: Option<Account>,
+    pub revision: Arc<str>,
     kinds: Vec<WatchedKind>,
 }
 
@@ -43,12 +54,12 @@ struct WatchedKind {
 impl Version {
     /// Returns once the parents' caches are in sync. A watch that is running already is shared, not
     /// restarted. `tracker` wakes when the parents' CRDs change.
-    pub async fn bind(served: &Arc<Served>, candidate: &Candidate, tracker: &Tracker) -> Result<Self, Error> {
+    pub async fn bind(served: &Arc<Served>, candidate: &Candidate, tracker: &Tracker, patience: Patience) -> Result<Self, Error> {
         let namespace = &served.host.options.namespace;
         let plugin = Arc::new(Plugin { namespace: namespace.clone(), ..candidate.plugin.clone() });
         let mut kinds = Vec::new();
         for kind in &plugin.manifest.parents {
-            let resource = persist(&format!("serve {}", kind.kind), || served_as(tracker, kind)).await?;
+            let resource = patience.persist(&format!("serve {}", kind.kind), || served_as(tracker, kind)).await?;
             if namespace.is_some() && !resource.namespaced {
                 tracing::info!(
                     plugin = plugin.id,
@@ -61,12 +72,13 @@ impl Version {
                 tracing::warn!(plugin = plugin.id, kind = kind.kind, "no status subresource: reporting through events");
             }
             let what = format!("read the CRD of {}", kind.kind);
-            let status = persist(&what, || status_shape(served, tracker, &plugin, kind, &resource)).await?;
+            let status = patience.persist(&what, || status_shape(served, tracker, &plugin, kind, &resource)).await?;
             // It is not filtered by label, because a parent that stops matching must still be seen.
             let selection =
                 Selection { resource: resource.clone(), namespace: namespace.clone(), labels: Selector::default() };
-            let watch = served.host.cluster.watch(selection, listener(served, &resource));
-            persist(&format!("list and watch {}", resource.plural), || watch.synced()).await?;
+            // Taking a version into service queues every parent, and less urgently than an edit does.
+            let watch = served.host.cluster.watch_changes(selection, listener(served, &resource));
+            patience.persist(&format!("list and watch {}", resource.plural), || watch.synced()).await?;
             kinds.push(WatchedKind { resource, status, watch });
         }
         if kinds.is_empty() {
@@ -75,7 +87,17 @@ impl Version {
                 plugin.id
             )));
         }
-        Ok(Self { program: candidate.program.clone(), plugin, kinds })
+        let Candidate { program, account, .. } = candidate.clone();
+        Ok(Self { revision: revision(program.digest(), &plugin.config).into(), program, plugin, account, kinds })
+    }
+
+    pub fn parent_kinds(&self) -> impl Iterator<Item = &Resource> {
+        self.kinds.iter().map(|kind| &*kind.resource)
+    }
+
+    /// Whether the manifest's own selectors choose the object.
+    pub fn selects(&self, parent: &Parent) -> bool {
+        self.plugin.manifest.parent_kind(&parent.object.key()).is_some_and(|kind| kind.selects(&parent.object))
     }
 
     /// Whether the other binding would give every pass the same inputs.

@@ -24,8 +24,16 @@ pub struct Plugin {
     pub config: String,
     /// The one namespace that the host serves, if it is limited to one.
     pub namespace: Option<String>,
+    pub take_over: Option<TakeOver>,
+}
+
+/// What a plugin inherits from the operator that served its parents before.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TakeOver {
     /// Unmarked objects that match are adopted whether or not the plugin asks, within its access.
-    pub take_over: Option<Selector>,
+    pub children: Selector,
+    /// They are taken off each parent, and the plugin's own teardown stands in for them.
+    pub finalizers: Vec<String>,
 }
 
 impl Plugin {
@@ -43,8 +51,12 @@ impl Plugin {
     }
 
     pub(crate) fn takes_over(&self, object: &Object, home: &str) -> bool {
-        self.take_over.as_ref().is_some_and(|selector| selector.matches(|key| object.label(key)))
+        self.take_over.as_ref().is_some_and(|it| it.children.matches(|key| object.label(key)))
             && self.manifest.access.check(Verb::Adopt, home, &object.key()).is_ok()
+    }
+
+    pub(crate) fn inherits(&self, finalizer: &str) -> bool {
+        self.take_over.as_ref().is_some_and(|it| it.finalizers.iter().any(|inherited| inherited == finalizer))
     }
 
     /// The id, short enough for the name part of a label's key.

@@ -81,6 +81,11 @@ pub fn assumed(api_version: &str, kind: &str) -> Option<Resource> {
     plausible.then(|| resource(api_version, kind, !cluster_scoped, true))
 }
 
+/// What a kind is called in paths and in RBAC, if it follows the convention.
+pub fn plural(kind: &str) -> String {
+    resource("", kind, true, false).plural
+}
+
 fn resource(api_version: &str, kind: &str, namespaced: bool, has_status: bool) -> Resource {
     let singular = kind.to_lowercase();
     let plural = match singular.strip_suffix('y') {

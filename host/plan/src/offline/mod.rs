@@ -13,7 +13,7 @@ mod collector;
 mod controllers;
 mod driver;
 mod fields;
-mod kinds;
+pub mod kinds;
 mod lists;
 mod managers;
 mod past;

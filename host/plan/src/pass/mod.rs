@@ -27,7 +27,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use parking_lot::Mutex;
 
-pub use status::StatusShape;
+pub use status::{StatusShape, timestamp};
 use verdict::{Conclusion, Verdict};
 
 use crate::contract::{Departure, Hook, Millis};

@@ -15,7 +15,13 @@ impl<W: World> Pass<'_, W> {
     }
 
     pub(super) fn holds_parent(&self) -> bool {
-        self.parent.object.has_finalizer(&self.plugin.finalizer())
+        let is_inherited = |name| self.departure.is_some() && self.inherits(name);
+        self.parent.object.has_finalizer(&self.plugin.finalizer()) || self.parent.object.finalizers().any(is_inherited)
+    }
+
+    /// A parent that the plugin does not select is still the other operator's.
+    fn inherits(&self, finalizer: &str) -> bool {
+        self.plugin.inherits(finalizer) && self.kind.selects(&self.parent.object)
     }
 
     /// Reads past the cache, to be sure that the parent has not been changed, deleted or made anew.
@@ -32,11 +38,11 @@ impl<W: World> Pass<'_, W> {
     }
 
     pub(super) async fn set_finalizer(&mut self, wanted: bool) -> Result<(), Stop> {
-        if wanted == self.holds_parent() {
+        if wanted == self.holds_parent() && !self.parent.object.finalizers().any(|name| self.inherits(name)) {
             return Ok(());
         }
         let ours = self.plugin.finalizer();
-        let others = self.parent.object.finalizers().filter(|name| *name != ours);
+        let others = self.parent.object.finalizers().filter(|name| *name != ours && !self.inherits(name));
         let finalizers: Vec<&str> = others.chain(wanted.then_some(ours.as_str())).collect();
         let mut metadata = json!({"finalizers": finalizers});
         let record = self.plugin.finalized_annotation();

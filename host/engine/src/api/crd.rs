@@ -1,0 +1,88 @@
+//! The CRD of `ClusterPlugin`.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use super::{CLUSTER_PLUGINS, GROUP, Spec, Status};
+
+pub fn crd() -> Value {
+    let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
+    let ready = |field: &str| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
+    let columns = [
+        column("Version", ".status.activeVersion", 0),
+        column("Ready", &ready("status"), 0),
+        column("Reason", &ready("reason"), 0),
+        column("Digest", ".status.activeDigest", 1),
+        column("Message", &ready("message"), 1),
+        json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
+    ];
+    let schema = json!({
+        "description": "A plugin that the host serves, for administrators.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {
+            // The name becomes part of labels' keys and of other names.
+            "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": 63}}},
+            "spec": structural::<Spec>(),
+            "status": structural::<Status>(),
+        },
+    });
+    let (kind, plural) = (&CLUSTER_PLUGINS.kind, &CLUSTER_PLUGINS.plural);
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{GROUP}")},
+        "spec": {
+            "group": GROUP,
+            "scope": "Cluster",
+            "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "categories": ["pintle"]},
+            "versions": [{
+                "name": "v1alpha1", "served": true, "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns,
+                "schema": {"openAPIV3Schema": schema},
+            }],
+        },
+    })
+}
+
+fn structural<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+    let generator = settings.with_transform(RecursiveTransform(simplify)).into_generator();
+    generator.into_root_schema_for::<T>().to_value()
+}
+
+/// Leaves out what the API server refuses or warns of. Without `nullable`, it drops a null by itself.
+fn simplify(schema: &mut Schema) {
+    if schema.get("format").is_some_and(|format| format == "uint32") {
+        schema.insert("maximum".into(), i32::MAX.into());
+    }
+    for key in ["$schema", "title", "format", "nullable", "default"] {
+        schema.remove(key);
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn undescribed(path: &str, schema: &Value, found: &mut Vec<String>) {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            found.extend(field["description"].is_null().then(|| format!("{path}.{name}")));
+            [field, &field["items"]].iter().for_each(|inner| undescribed(&format!("{path}.{name}"), inner, found));
+        }
+    }
+
+    #[test]
+    fn every_field_has_a_description() {
+        let mut found = Vec::new();
+        undescribed("spec", &structural::<Spec>(), &mut found);
+        undescribed("status", &structural::<Status>(), &mut found);
+        assert_eq!(found, [""; 0]);
+    }
+}

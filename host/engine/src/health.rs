@@ -1,0 +1,60 @@
+//! Whether a parent does well on the version that serves it.
+
+use std::sync::Arc;
+
+use pintle_plan::report::Standing;
+use tokio::time::Instant;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Health {
+    pub revision: Arc<str>,
+    pub is_paused: bool,
+    /// Since when it has been ready, and the generation that it last was ready with.
+    sound: Option<(Instant, Option<i64>)>,
+}
+
+/// What one pass has shown.
+pub struct Showing {
+    pub standing: Standing,
+    pub has_failed: bool,
+    pub generation: Option<i64>,
+}
+
+impl Health {
+    /// A parent that is only catching up with an edit stays sound, or a busy one could never soak.
+    pub fn after(earlier: Option<&Self>, revision: &Arc<str>, Showing { standing, has_failed, generation }: Showing) -> Self {
+        let sound = earlier.filter(|earlier| earlier.revision == *revision).and_then(|earlier| earlier.sound);
+        let sound = match standing {
+            Standing::Ready => Some((sound.map_or_else(Instant::now, |(since, _)| since), generation)),
+            Standing::Reconciling if !has_failed => sound.filter(|(_, ready_with)| *ready_with != generation),
+            _ => None,
+        };
+        Self { revision: revision.clone(), is_paused: standing == Standing::Paused, sound }
+    }
+
+    pub fn sound_since(&self) -> Option<Instant> {
+        self.sound.map(|(since, _)| since)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_sound_after(passes: &[(&str, Standing, i64)]) -> bool {
+        let last = passes.iter().fold(None, |earlier, (revision, standing, generation)| {
+            let showing = Showing { standing: *standing, has_failed: false, generation: Some(*generation) };
+            Some(Health::after(earlier.as_ref(), &Arc::from(*revision), showing))
+        });
+        last.is_some_and(|health| health.sound_since().is_some())
+    }
+
+    #[test]
+    fn only_an_edit_excuses_a_parent_that_was_ready_on_the_same_version() {
+        use Standing::{Ready, Reconciling, Stalled};
+        assert!(is_sound_after(&[("a", Ready, 1), ("a", Reconciling, 2), ("a", Reconciling, 2)]));
+        assert!(!is_sound_after(&[("a", Ready, 1), ("a", Reconciling, 1)]));
+        assert!(!is_sound_after(&[("a", Ready, 1), ("a", Stalled, 2)]));
+        assert!(!is_sound_after(&[("a", Ready, 1), ("b", Reconciling, 2)]));
+    }
+}

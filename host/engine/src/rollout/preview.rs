@@ -1,0 +1,100 @@
+//! Calls a new version for every live parent, and writes nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pintle_cluster::Tracker;
+use pintle_plan::preview::{self, DryRun, Failure, Preview};
+use pintle_plan::request::{Refusal, Write};
+use pintle_plan::{Key, Object};
+use tokio::task::JoinSet;
+
+use super::Findings;
+use crate::live::{Live, LiveView};
+use crate::served::{Job, Served};
+use crate::version::Version;
+
+const AT_ONCE: usize = 8;
+/// For one parent, while caches fill.
+const ATTEMPTS: u32 = 10;
+
+struct Trial {
+    served: Arc<Served>,
+    new: Arc<Version>,
+    old: Option<Arc<Version>>,
+    /// One for all parents, so that a watch which only the new version needs is started once.
+    tracker: Arc<Tracker>,
+}
+
+pub async fn run(served: &Arc<Served>, new: &Arc<Version>, parents: Vec<Key>) -> Findings {
+    let tracker = Arc::new(served.host.cluster.tracker(served.host.options.namespace.clone(), || {}));
+    let trial = Arc::new(Trial { served: served.clone(), new: new.clone(), old: served.routing().active.clone(), tracker });
+    let (mut findings, mut waiting, mut running) = (Findings::default(), parents.into_iter(), JoinSet::new());
+    loop {
+        for parent in waiting.by_ref().take(AT_ONCE - running.len()) {
+            running.spawn(trial.clone().compare(Arc::new(parent)));
+        }
+        match running.join_next().await {
+            Some(Ok(Some((new, old)))) => findings.add(&new, old.as_ref()),
+            Some(Ok(None)) => {}
+            Some(Err(_)) => findings.add(&failure(&Key::new("", "", "", ""), "HostFault", "the preview panicked"), None),
+            None => return findings,
+        }
+    }
+}
+
+impl Trial {
+    /// `None` for a parent that has gone meanwhile.
+    async fn compare(self: Arc<Self>, parent: Arc<Key>) -> Option<(Preview, Option<Preview>)> {
+        let Some(old) = &self.old else { return Some((self.rehearse(&self.new, &parent).await?, None)) };
+        // An edit that the old version is about to serve must look the same to both.
+        for attempt in 1.. {
+            let stamp = || old.parent(&parent).map(|it| it.object.resource_version().to_owned());
+            let before = stamp();
+            let new = match self.rehearse(&self.new, &parent).await {
+                Some(new) if new.is_empty() => return Some((new, None)),
+                Some(new) => new,
+                None => before.as_ref().map(|_| failure(&parent, "KindDropped", "the new version does not serve its kind"))?,
+            };
+            let baseline = self.rehearse(old, &parent).await;
+            if stamp() == before || attempt == ATTEMPTS {
+                return Some((new, baseline));
+            }
+        }
+        None
+    }
+
+    async fn rehearse(&self, version: &Version, key: &Arc<Key>) -> Option<Preview> {
+        let job = Job { plugin: self.served.id.clone(), parent: key.clone() };
+        let world = Live { served: &self.served, version, view: Arc::new(LiveView { tracker: self.tracker.clone(), job }) };
+        for attempt in 1..=ATTEMPTS {
+            let parent = version.parent(key)?;
+            // What is to be adopted is in no cache.
+            let previewed = if self.old.is_none() || version.plugin.take_over.is_some() {
+                preview::with_dry_runs(&world, &world, &version.plugin, parent).await
+            } else {
+                preview::from_cache(&world, &version.plugin, parent).await
+            };
+            match previewed {
+                Ok(preview) => return Some(preview),
+                Err(_) => tokio::time::sleep(Duration::from_millis(50) * attempt).await,
+            }
+        }
+        Some(failure(key, "NotPreviewed", &preview::Interrupted.to_string()))
+    }
+}
+
+impl DryRun for Live<'_> {
+    async fn dry_run(&self, write: &Write) -> Option<Result<Option<Object>, Refusal>> {
+        // The parent's status and finalizer are no part of a preview.
+        if write.key == *self.view.job.parent && write.manager == self.version.plugin.manager() {
+            return None;
+        }
+        Some(self.served.host.cluster.dry_run_as(self.writer(write), write).await)
+    }
+}
+
+fn failure(parent: &Key, reason: &str, message: &str) -> Preview {
+    let failure = Some(Failure { reason: reason.into(), message: message.into(), transient: false });
+    Preview { parent: parent.clone(), failure, changes: Vec::new(), obstacles: Vec::new() }
+}

@@ -1,0 +1,90 @@
+//! A ClusterPlugin that is being deleted: its children stay, and no parent is left stuck.
+
+use std::time::Duration;
+
+use pintle_plan::plugin::SKIP_FINALIZE;
+use pintle_plan::request::{Operation, Write};
+use pintle_plan::selector::Selector;
+use pintle_plan::world::Selection;
+use pintle_plan::{Key, Object, Plugin};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::controller::Controller;
+use super::verdict::{Judged, Verdict};
+use crate::api::{CLUSTER_PLUGINS, FINALIZER, RELEASED};
+use crate::error::persist_briefly;
+use crate::handover::Handover;
+use crate::host::MANAGER;
+use crate::rollout::History;
+
+impl Controller {
+    pub(super) async fn remove(&mut self, resource: &Object) -> Judged {
+        let is_forced = resource.annotation(SKIP_FINALIZE).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
+        if !is_forced && resource.annotation(RELEASED).is_none() && resource.has_finalizer(FINALIZER) {
+            // The parents that are waited for need their plugin. If it cannot serve, they are still named.
+            if let Ok((spec, _)) = self.read_spec(resource) {
+                let _ = self.serve(resource, &spec).await;
+            }
+            let began = Instant::now();
+            if let needy @ [first, ..] = self.parents_in_need().await?.as_slice() {
+                let message = format!(
+                    "{} parent(s) still need its teardown, such as {first}: delete them, run `pintle release {}`, \
+                     or set the annotation {SKIP_FINALIZE}=true on this ClusterPlugin",
+                    needy.len(),
+                    self.served.id
+                );
+                // Counting many parents takes a while, and the wait can be long.
+                return Ok(Verdict::working("DeletionWaits", message).again(Duration::from_secs(1) + began.elapsed() * 10));
+            }
+        }
+        self.stop().await;
+        let handed_over = self.handover().unhold_parents().await;
+        handed_over.map_err(|refusal| Verdict::refused("take the plugin's finalizer off its parents", &refusal))?;
+        self.commit(|history| *history = History { kept: history.kept.clone(), ..History::default() }).await?;
+        self.tidy(None).await?;
+        self.set_finalizer(resource, false).await?;
+        Ok(Verdict::working("Deleting", "its children keep running"))
+    }
+
+    fn handover(&self) -> Handover<'_> {
+        Handover {
+            cluster: &self.term.host.cluster,
+            permit: &self.term.permit,
+            ledger: &self.served.children.ledger,
+            plugin: Plugin::named(&self.served.id),
+            namespace: self.term.host.options.namespace.clone(),
+        }
+    }
+
+    /// Those that the plugin finalizes, and any whose teardown has begun.
+    async fn parents_in_need(&self) -> Judged<Vec<Key>> {
+        let handover = self.handover();
+        let kinds = handover.parent_kinds().await.map_err(|refusal| Verdict::refused("find the parents' kinds", &refusal))?;
+        let mut needy = Vec::new();
+        for resource in kinds {
+            let is_finalized = self.history.in_service().any(|build| build.finalizes.contains(&resource.kind));
+            let selection = Selection { resource, namespace: handover.namespace.clone(), labels: Selector::default() };
+            let watch = handover.cluster.watch_changes(selection, |_| {});
+            persist_briefly("list the parents", || watch.synced()).await?;
+            for (namespace, name) in watch.names() {
+                let parent = watch.get(&namespace, &name).filter(|it| it.has_finalizer(&handover.plugin.finalizer()));
+                needy.extend(parent.filter(|it| is_finalized || it.is_terminating()).map(|it| it.key()));
+            }
+        }
+        Ok(needy)
+    }
+
+    pub(super) async fn set_finalizer(&self, resource: &Object, wanted: bool) -> Judged<()> {
+        if resource.has_finalizer(FINALIZER) == wanted {
+            return Ok(());
+        }
+        let others = resource.finalizers().filter(|name| *name != FINALIZER);
+        let finalizers: Vec<&str> = others.chain(wanted.then_some(FINALIZER)).collect();
+        let metadata = json!({"finalizers": finalizers, "resourceVersion": resource.resource_version()});
+        let operation = Operation::Merge { patch: json!({"metadata": metadata}), status: false };
+        let write = Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
+        let written = self.term.host.cluster.write(&write, &self.term.permit).await;
+        written.map(drop).map_err(|refusal| Verdict::refused("change the ClusterPlugin's finalizer", &refusal))
+    }
+}

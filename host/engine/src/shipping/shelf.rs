@@ -1,0 +1,129 @@
+//! The components that a plugin has in service: in memory, and in ConfigMaps beside its ledger.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use pintle_plan::request::{Operation, Refusal, Write};
+use pintle_plan::{Key, Resource};
+use pintle_sandbox::Program;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Term;
+use super::source::{self, Offer};
+use super::verdict::{Judged, Verdict};
+use crate::api::Source;
+use crate::host::MANAGER;
+use crate::packing;
+use crate::rollout::Build;
+
+const RETRY: Duration = Duration::from_secs(10);
+
+pub struct Shelf {
+    term: Arc<Term>,
+    plugin: Arc<str>,
+    /// By digest.
+    programs: HashMap<String, Program>,
+    /// The digests whose copy this host has seen or written.
+    copied: HashSet<String>,
+    /// Why a digest could not be had, and when.
+    missed: HashMap<String, (Instant, Verdict)>,
+}
+
+fn config_maps() -> Arc<Resource> {
+    Arc::new(Resource::core("ConfigMap", "configmaps", true))
+}
+
+impl Shelf {
+    pub fn new(term: &Arc<Term>, plugin: &Arc<str>) -> Self {
+        let (programs, copied, missed) = Default::default();
+        Self { term: term.clone(), plugin: plugin.clone(), programs, copied, missed }
+    }
+
+    pub fn put(&mut self, program: &Program) {
+        self.programs.insert(program.digest().to_owned(), program.clone());
+    }
+
+    /// Frees the code of all other digests.
+    pub fn retain(&mut self, is_needed: impl Fn(&str) -> bool) {
+        self.programs.retain(|digest, _| is_needed(digest));
+        self.missed.retain(|digest, _| is_needed(digest));
+    }
+
+    pub async fn get(&mut self, build: &Build, source: &Source) -> Judged<Program> {
+        match (self.programs.get(&build.digest), self.missed.get(&build.digest)) {
+            (Some(program), _) => return Ok(program.clone()),
+            (None, Some((at, why))) if at.elapsed() < RETRY => return Err(why.clone()),
+            (None, _) => {}
+        }
+        let restored = self.restore(build, source).await?.map_err(|cause| {
+            let message = format!("the parents of {} are left untouched until it can be had again: {cause}", build.title());
+            Verdict::stalled("VersionUnavailable", message).retried()
+        });
+        match &restored {
+            Ok(program) => self.put(program),
+            Err(why) => drop(self.missed.insert(build.digest.clone(), (Instant::now(), why.clone()))),
+        }
+        restored
+    }
+
+    /// From its copy, or else from its registry.
+    async fn restore(&mut self, build: &Build, source: &Source) -> Judged<Result<Program, String>> {
+        let key = self.key(&build.digest);
+        let copy = self.term.host.cluster.fetch(&config_maps(), &key).await;
+        if let Some(copy) = copy.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))?
+            && let Ok(offer) = self.load(build, move || packing::unpack(&copy, Some(packing::KEY))).await
+        {
+            self.copied.insert(build.digest.clone());
+            return Ok(Ok(offer.program));
+        }
+        let Some(pinned) = &build.pinned else { return Ok(Err(format!("its copy in {key} is gone or changed"))) };
+        // It was verified when it was admitted, and the key may have been replaced since.
+        let source = Source { public_key: None, ..source.clone() };
+        let loaded = match source::pull(&self.term, &source, pinned, None).await {
+            Ok(artifact) => self.load(build, move || Ok(artifact.map(|it| it.component).unwrap_or_default())).await,
+            Err(problem) => Err(problem),
+        };
+        Ok(loaded.map(|offer| offer.program).map_err(|problem| problem.message))
+    }
+
+    /// Nothing is compiled unless it has the build's digest.
+    async fn load(&self, build: &Build, read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static) -> Judged<Offer> {
+        let digest = build.digest.clone();
+        let is_it = move |bytes: &Vec<u8>| digest.strip_prefix("sha256:") == Some(&pintle_plan::text::digest(bytes, 64));
+        source::compile(&self.term, &build.digest, move || Some(read()?).filter(is_it).ok_or("it has another digest".into())).await
+    }
+
+    /// The ledger must list the digest first.
+    pub async fn keep_copy(&mut self, offer: &Offer) -> Result<(), Refusal> {
+        let digest = offer.program.digest();
+        let Some(packed) = offer.packed.as_deref().filter(|_| !self.copied.contains(digest)) else { return Ok(()) };
+        let key = self.key(digest);
+        let live = self.term.host.cluster.fetch(&config_maps(), &key).await?;
+        if live.is_none_or(|live| live.value()["binaryData"][packing::KEY] != packed) {
+            let metadata = json!({"name": key.name, "namespace": key.namespace});
+            let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {packing::KEY: packed}});
+            self.send(key, Operation::Apply { body, status: false }).await?;
+        }
+        self.copied.insert(digest.to_owned());
+        Ok(())
+    }
+
+    pub async fn drop_copy(&mut self, digest: &str) -> Result<(), Refusal> {
+        self.copied.remove(digest);
+        let key = self.key(digest);
+        let Some(copy) = self.term.host.cluster.fetch(&config_maps(), &key).await? else { return Ok(()) };
+        self.send(key, Operation::Delete { uid: copy.uid().into(), resource_version: String::new(), orphan: false }).await
+    }
+
+    fn key(&self, digest: &str) -> Key {
+        let short: String = digest.trim_start_matches("sha256:").chars().take(12).collect();
+        config_maps().key(&self.term.host.home, &format!("pintle.{short}.{}", self.plugin))
+    }
+
+    async fn send(&self, key: Key, operation: Operation) -> Result<(), Refusal> {
+        let write = Write { resource: config_maps(), key, manager: MANAGER.into(), operation };
+        self.term.host.cluster.write(&write, &self.term.permit).await.map(drop)
+    }
+}

@@ -1,0 +1,198 @@
+//! Takes the version that the source offers through admission, the preview and the canary steps.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pintle_plan::Object;
+use pintle_plan::report::Standing;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::controller::Controller;
+use super::source::{Follower, Offer};
+use super::verdict::{FETCHING, Judged, Verdict};
+use crate::api::{COMMAND, Command, Phase, Spec};
+use crate::crds::Extent;
+use crate::rollout::canary::{Census, Progress};
+use crate::rollout::{Build, Rollout, Rules, Step, preview};
+use crate::version::Version;
+
+const CANARY_POLL: Duration = Duration::from_millis(500);
+const HELD_POLL: Duration = Duration::from_secs(10);
+
+impl Controller {
+    pub(super) async fn steer(&mut self, resource: &Object, spec: &Spec, rules: &Rules) -> Judged {
+        let offered = self.admit(spec);
+        let command = resource.annotation(COMMAND).filter(|text| self.history.command.as_deref() != Some(*text));
+        let before = self.history.clone();
+        self.commit(|history| {
+            offered.iter().for_each(|(build, _)| history.propose(build.clone()));
+            if let Some((text, Ok(Command { order, revision, .. }))) = command.map(|text| (text, text.parse())) {
+                history.obey(order, &revision);
+                history.command = Some(text.to_owned());
+            }
+        })
+        .await?;
+        offered.iter().for_each(|(_, offer)| self.shelf.put(&offer.program));
+
+        // A canary is watched whatever has become of its source.
+        match (self.history.rollout.clone(), &offered) {
+            _ if self.history != before => {}
+            (Some(Rollout { build, step: Some(step), .. }), _) => {
+                let verdict = self.watch_canary(&build, &step, spec, rules).await?;
+                return Ok(if verdict.again == Some(Duration::ZERO) { verdict } else { verdict.again(CANARY_POLL) });
+            }
+            (Some(rollout), Ok((_, offer))) if self.is_preview_due(&rollout, resource) => {
+                self.preview(&rollout, offer, spec, rules).await?;
+                self.previewed = Some((resource.generation(), Instant::now()));
+            }
+            _ => self.tidy(offered.as_ref().ok().map(|(_, offer)| offer)).await?,
+        }
+        let verdict = offered.map_or_else(|problem| problem, |_| self.sum_up());
+        Ok(match &self.history.held {
+            _ if self.history != before => verdict.again(Duration::ZERO),
+            Some(_) => verdict.again(HELD_POLL),
+            None => verdict,
+        })
+    }
+
+    /// What the source offers, if it may run.
+    fn admit(&mut self, spec: &Spec) -> Judged<(Build, Offer)> {
+        self.follower.take_if(|follower| follower.source != spec.source);
+        let follower = self.follower.get_or_insert_with(|| Follower::start(&self.term, &spec.source, &self.wake));
+        let offer = follower.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
+        let (manifest, config) = (offer.program.manifest(), spec.config.clone().unwrap_or_else(|| json!({})));
+        let finalized = manifest.parents.iter().filter(|kind| manifest.finalizes(kind));
+        let build = Build {
+            digest: offer.program.digest().to_owned(),
+            version: manifest.version.clone(),
+            pinned: offer.pinned.as_ref().map(ToString::to_string),
+            finalizes: finalized.map(|kind| kind.kind.clone()).collect(),
+            config,
+        };
+        let refuse = |reason, why: String| Err(Verdict::stalled(reason, format!("{} is not admitted: {why}", build.title())));
+        match (spec.grants.missing(manifest), manifest.check_config(&build.config)) {
+            (missing, _) if !missing.is_empty() => refuse("NotAdmitted", format!("`grants` lacks {}", missing.join("; "))),
+            (_, Err(error)) => refuse("InvalidConfig", error.to_string()),
+            _ => Ok((build, offer)),
+        }
+    }
+
+    /// A version that waits is previewed again after an edit, and at each resync.
+    fn is_preview_due(&self, rollout: &Rollout, resource: &Object) -> bool {
+        let is_fresh = |(generation, at): (Option<i64>, Instant)| {
+            generation == resource.generation() && at.elapsed() < self.term.host.options.resync
+        };
+        match rollout.phase {
+            Phase::Previewing => true,
+            Phase::Blocked | Phase::AwaitingApproval => !self.previewed.is_some_and(is_fresh),
+            _ => false,
+        }
+    }
+
+    async fn preview(&mut self, rollout: &Rollout, offer: &Offer, spec: &Spec, rules: &Rules) -> Judged<()> {
+        let candidate = self.bind(&rollout.build, spec).await?;
+        let versions: Vec<Arc<Version>> = self.served.routing().versions().chain([&candidate]).cloned().collect();
+        self.stake(&versions)?;
+        self.served.children.warm_up(&candidate.plugin.manifest.access).await;
+        let parents = Census::take(&self.served, Some(&candidate)).keys().cloned().collect();
+        let findings = preview::run(&self.served, &candidate, parents).await;
+
+        let mut next = Rollout { preview: Some(findings.status()), ..rollout.clone() };
+        match rules.objection(&findings.status(), self.history.active.is_none()).filter(|_| !rollout.is_forced) {
+            Some(objection) => next.enter(Phase::Blocked, objection),
+            None if !rollout.is_promoted && !rules.approves(&rollout.build) => next.enter(Phase::AwaitingApproval, String::new()),
+            None => {
+                self.keep_copy(offer).await?;
+                self.install_crds(&candidate.plugin.manifest.crds, Extent::All).await?;
+                let census = Census::take(&self.served, Some(&candidate));
+                next.enter(Phase::Canary, String::new());
+                next.step = rules.step_after(0).map(|percent| census.first_step(percent, &findings.changed));
+            }
+        }
+        self.step_began = None;
+        self.commit(|history| history.rollout = Some(next)).await
+    }
+
+    async fn watch_canary(&mut self, build: &Build, step: &Step, spec: &Spec, rules: &Rules) -> Judged {
+        self.step_began.take_if(|(revision, percent, _)| (&*revision, *percent) != (&build.revision(), step.percent));
+        let (.., began) = *self.step_began.get_or_insert_with(|| (build.revision(), step.percent, Instant::now()));
+        let Progress { watched, unready, soaking } = Progress::of(&self.served, step, rules.soak);
+        let title = format!("{} serves {}% of the parents", build.title(), step.percent);
+        match unready.first().filter(|_| !step.is_waived) {
+            Some(first) if began.elapsed() >= rules.deadline => {
+                let why = self.served.report(first).map(|report| format!(": {}", report.message)).unwrap_or_default();
+                let deadline = humantime::format_duration(rules.deadline);
+                let cause = format!("{} of {watched} were not ready again within {deadline}, such as {first}{why}", unready.len());
+                if self.history.active.is_none() {
+                    return Ok(Verdict::stalled("Halted", format!("{title}, and has no version to go back to: {cause}")));
+                }
+                self.commit(|history| history.rollout.iter_mut().for_each(|it| it.enter(Phase::RolledBack, cause.clone()))).await?;
+            }
+            Some(_) => return Ok(Verdict::working("Canary", format!("{title}: {} of {watched} are not ready again yet", unready.len()))),
+            None if soaking > 0 && !step.is_waived => return Ok(Verdict::working("Canary", format!("{title}, which are ready and soak"))),
+            None => {
+                let census = Census::take(&self.served, None);
+                let next = rules.step_after(step.percent).map(|percent| census.next_step(percent, step));
+                self.commit(|history| match (next, &mut history.rollout) {
+                    (Some(next), Some(rollout)) => rollout.step = Some(next),
+                    _ => history.complete(census.held > 0),
+                })
+                .await?;
+            }
+        }
+        // The status must not speak of a version before it serves.
+        self.route(spec).await?;
+        Ok(self.sum_up().again(Duration::ZERO))
+    }
+
+    async fn keep_copy(&mut self, offer: &Offer) -> Judged<()> {
+        self.commit(|history| history.kept.extend(offer.packed.as_ref().map(|_| offer.program.digest().to_owned()))).await?;
+        self.shelf.keep_copy(offer).await.map_err(|refusal| Verdict::refused("keep a copy of the component", &refusal))
+    }
+
+    /// Lets go of the versions that no parent is on, and makes up for a lost copy of one that serves.
+    pub(super) async fn tidy(&mut self, offer: Option<&Offer>) -> Judged<()> {
+        if self.history.held.is_some() && Census::take(&self.served, None).held == 0 {
+            self.commit(|history| history.held = None).await?;
+        }
+        let serving: Vec<String> = self.history.in_service().map(|build| build.digest.clone()).collect();
+        for digest in self.history.kept.clone().into_iter().filter(|digest| !serving.contains(digest)) {
+            let dropped = self.shelf.drop_copy(&digest).await;
+            dropped.map_err(|refusal| Verdict::refused("delete the copy of an old component", &refusal))?;
+            self.commit(|history| history.kept.retain(|kept| *kept != digest)).await?;
+        }
+        match offer.filter(|offer| serving.iter().any(|digest| digest == offer.program.digest())) {
+            Some(offer) => self.keep_copy(offer).await,
+            None => Ok(()),
+        }
+    }
+
+    fn sum_up(&self) -> Verdict {
+        let (name, history) = (&self.served.id, &self.history);
+        let Some(rollout) = history.rollout.as_ref().filter(|rollout| rollout.phase != Phase::Complete) else {
+            let held = history.held.as_ref().map(|held| format!(", and {} the held ones", held.title()));
+            let active = history.active.as_ref().map(Build::title).unwrap_or_default();
+            return Verdict::new(Standing::Ready, "Ready", format!("{active} serves the parents{}", held.unwrap_or_default()));
+        };
+        let (title, cause, promote) = (rollout.build.title(), &rollout.cause, format!("`pintle rollout promote {name}"));
+        match rollout.phase {
+            Phase::Previewing | Phase::Complete => Verdict::working("Previewing", format!("trying {title} on every parent")),
+            Phase::Blocked => {
+                let sample = rollout.preview.iter().flat_map(|preview| preview.samples.first()).cloned().collect::<String>();
+                let fix = format!("ship another version, raise the limit, or run {promote} --force`");
+                Verdict::stalled("Blocked", format!("{title} is stopped at its preview ({cause}), such as {sample}; {fix}"))
+            }
+            Phase::AwaitingApproval => {
+                let fix = format!("run {promote}`, or set rollout.approvedDigest to {}", rollout.build.digest);
+                Verdict::working("AwaitingApproval", format!("{title} has passed its preview: {fix}"))
+            }
+            Phase::Canary => {
+                let percent = rollout.step.as_ref().map_or(0, |step| step.percent);
+                Verdict::working("Canary", format!("{title} serves {percent}% of the parents"))
+            }
+            Phase::RolledBack => Verdict::stalled("RolledBack", format!("{title} was rolled back: {cause}; ship another version, or try again with {promote}`")),
+            Phase::Aborted => Verdict::stalled("Aborted", format!("{title} was aborted: ship another version, or try again with {promote}`")),
+        }
+    }
+}
