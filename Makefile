@@ -8,7 +8,7 @@ export RUST_TEST_THREADS
 
 WITH := scripts/with-tools
 CARGO := $(WITH) rust -- cargo
-CARGO_TEST := $(WITH) rust kubernetes postgres -- cargo test --workspace --locked --no-fail-fast
+CARGO_TEST := $(WITH) rust kubernetes postgres shipping -- cargo test --workspace --locked --no-fail-fast
 
 .PHONY: help demo test faults lint dist plugins build tools clean
 .NOTPARALLEL:

@@ -6,6 +6,7 @@ channel=conda-forge
 rust_packages="rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0"
 kubernetes_packages="kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16"
 postgres_packages="postgresql=18.6"
+shipping_packages="cosign=3.0.4 oras=1.2.3 kubernetes-helm=4.2.0 lua=5.4.8"
 linter_packages="shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0"
 
 # From PyPI. It installs the packages above where micromamba is not at hand.

@@ -46,6 +46,9 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// The component that a `PLUGIN` argument stands for. A folder is built first.
 pub fn resolve(plugin: &Path) -> Result<PathBuf> {
+    if let Some(reference) = crate::registry::reference(plugin)? {
+        return crate::registry::download(&reference);
+    }
     if plugin.is_dir() { build(plugin, None) } else { Ok(plugin.to_owned()) }
 }
 

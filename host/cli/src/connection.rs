@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
@@ -11,6 +13,11 @@ pub struct Args {
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+}
+
+/// Runs async work to its end.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Runtime::new().context("cannot start the runtime")?.block_on(work)
 }
 
 impl Args {

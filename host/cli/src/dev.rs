@@ -33,8 +33,9 @@ pub fn run(args: &Args) -> Result<()> {
         };
         terminal::print(&format!("export KUBECONFIG={}\n", plane.kubeconfig().display()))?;
         let cluster = pintle_cluster::Options { kubeconfig: Some(plane.kubeconfig().to_owned()), ..Default::default() };
+        let options = pintle_engine::Options { is_throw_away: true, ..args.serving.options(cluster) };
         let served = tokio::select! {
-            served = pintle_engine::run(args.serving.options(cluster), files, shutdown) => served.map_err(Into::into),
+            served = pintle_engine::run(options, files, shutdown) => served.map_err(Into::into),
             crashed = watch_over(&plane) => crashed,
         };
         plane.stop().await;

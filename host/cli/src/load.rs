@@ -16,13 +16,19 @@ pub fn configured(manifest: &Manifest, config: Option<&Path>) -> Result<Plugin> 
     Plugin::new(manifest.clone(), &config).with_context(|| format!("{} needs --config", manifest.name))
 }
 
-/// Takes a component file or a plugin folder.
+/// Takes a component file, a plugin folder or an `oci://` reference.
 pub fn program(plugin: &Path) -> Result<Program> {
+    compile(plugin, &component(plugin)?)
+}
+
+pub fn component(plugin: &Path) -> Result<Vec<u8>> {
+    let file = build::resolve(plugin)?;
+    read_component(&file).with_context(|| format!("cannot load {}", file.display()))
+}
+
+pub fn compile(plugin: &Path, component: &[u8]) -> Result<Program> {
     // The sandbox warns of a cache that it cannot use.
     logging::start(logging::Format::Text);
-    let file = build::resolve(plugin)?;
     let sandbox = Sandbox::new(Options { cache_dir: default_cache_dir(), concurrency: 1 })?;
-    read_component(&file)
-        .and_then(|bytes| sandbox.load(&bytes, Limits::default()))
-        .with_context(|| format!("cannot load {}", file.display()))
+    sandbox.load(component, Limits::default()).with_context(|| format!("cannot load {}", plugin.display()))
 }

@@ -8,10 +8,15 @@ mod dev;
 mod explain;
 mod input;
 mod inspect;
+mod install;
 mod load;
 mod logging;
 mod output;
+mod push;
+mod registry;
+mod release;
 mod render;
+mod rollout;
 mod run;
 mod serving;
 mod sheet;
@@ -48,6 +53,10 @@ enum Command {
     Render(render::Args),
     Test(cases::Args),
     Explain(explain::Args),
+    Push(push::Args),
+    Install(install::Args),
+    Rollout(rollout::Args),
+    Release(release::Args),
     Completions(completions::Args),
 }
 
@@ -59,6 +68,10 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Build(args) => build::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Push(args) => push::run(&args),
+        Command::Install(args) => install::run(&args),
+        Command::Rollout(args) => rollout::run(&args),
+        Command::Release(args) => release::run(&args),
         Command::Test(args) => terminal::verdict(cases::run(&args)),
         Command::Completions(args) => completions::run(&args),
     }

@@ -9,12 +9,15 @@ use crate::{connection, serving};
 /// Serve plugins in a cluster
 #[derive(clap::Args)]
 #[command(after_help = "\
+Without --plugin, it serves the cluster's ClusterPlugins.
+
 Examples:
+  pintle run
   pintle run --plugin site.wasm
   pintle run --plugin site.wasm --plugin registry.wasm --config registry=registry.yaml -n team-a")]
 pub struct Args {
     /// A component to serve, with the access that it asks for; reloaded when it changes
-    #[arg(long = "plugin", value_name = "FILE", required = true)]
+    #[arg(long = "plugin", value_name = "FILE")]
     plugins: Vec<PathBuf>,
     #[command(flatten)]
     connection: connection::Args,

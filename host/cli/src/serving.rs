@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use pintle_engine::api::units::{duration, size};
 use pintle_engine::{LoadedFiles, Options, PluginFiles};
 use pintle_sandbox::Limits;
 use tokio::signal::unix::{SignalKind, signal};
@@ -88,6 +89,7 @@ impl Args {
             listen: self.listen,
             identity: self.identity.clone().unwrap_or_else(|| format!("{machine}-{:08x}", rand::random::<u32>())),
             lease_duration: self.lease_duration,
+            is_throw_away: false,
         }
     }
 }
@@ -126,21 +128,9 @@ fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
         .ok_or("write the plugin's name and a file, as in site=config.yaml")
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     let is_valid = (1..=63).contains(&text.len())
         && text.chars().all(|character| matches!(character, 'a'..='z' | '0'..='9' | '-'))
         && text.trim_matches('-') == text;
     is_valid.then(|| text.to_owned()).ok_or("a namespace has at most 63 lower-case letters, digits and inner dashes")
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let allowed = Duration::from_millis(10)..=Duration::from_secs(30 * 86_400);
-    let parsed = humantime::parse_duration(text).ok().filter(|duration| allowed.contains(duration));
-    parsed.ok_or("write a time from 10ms to 30d, such as 500ms, 30s or 10m")
-}
-
-fn size(text: &str) -> Result<usize, &'static str> {
-    let in_mebibytes = |unit, factor| text.strip_suffix(unit)?.parse::<usize>().ok()?.checked_mul(factor);
-    let mebibytes = in_mebibytes("Mi", 1).or_else(|| in_mebibytes("Gi", 1024)).filter(|size| (1..=1024).contains(size));
-    mebibytes.map(|size| size << 20).ok_or("write a size from 1Mi to 1Gi, such as 128Mi")
 }

@@ -138,9 +138,14 @@ impl Cluster {
     }
 
     /// Likewise, impersonating `user` if one is given.
-    pub async fn write_as(&self, user: Option<String>, write: &Write, permit: &Permit) -> Result<Option<Object>, Refusal> {
+    pub async fn write_as(
+        &self,
+        user: Option<String>,
+        write: &Write,
+        permit: &Permit,
+    ) -> Result<Option<Object>, Refusal> {
         let Write { resource, key, operation, .. } = write;
-        let request = Request { user, ..write::request(write)? };
+        let request = Request { user, ..write::request(write, false)? };
         let sent = Instant::now();
         let reply = retrying(|| async {
             let _slot = self.0.writes.acquire().await;
@@ -167,6 +172,14 @@ impl Cluster {
             self.share_reply(resource, &body, exchange)?;
         }
         Ok(Some(object))
+    }
+
+    /// What a write would store, without storing it or telling any cache. `user` is impersonated.
+    pub async fn dry_run_as(&self, user: Option<String>, write: &Write) -> Result<Option<Object>, Refusal> {
+        let request = Request { user, ..write::request(write, true)? };
+        let body = retrying(|| self.0.api.send(&request)).await?;
+        let is_deletion = matches!(write.operation, Operation::Delete { .. });
+        (!is_deletion).then(|| wire::decode(&body, &write.resource)).transpose()
     }
 
     /// Equal selections share one watch. The listener is first told of all that the watch holds,

@@ -12,17 +12,18 @@ use serde_json::{Value, json};
 use crate::api::Request;
 use crate::path;
 
-pub fn request(Write { resource, key, manager, operation }: &Write) -> Result<Request, Refusal> {
+pub fn request(Write { resource, key, manager, operation }: &Write, is_dry: bool) -> Result<Request, Refusal> {
+    let stages = |is_dry: bool| if is_dry { "All" } else { "" };
     let patch = |status: bool, force: &str, content_type, body: String| {
         let path = path::object(resource, key)? + if status && resource.has_status { "/status" } else { "" };
-        let path = path::with_query(path, &[("fieldManager", manager), ("force", force)]);
+        let path = path::with_query(path, &[("fieldManager", manager), ("force", force), ("dryRun", stages(is_dry))]);
         Ok(Request { content_type, ..Request::new(Method::PATCH, path, body.into()) })
     };
     match operation {
         Operation::Apply { body, status } => patch(*status, "true", "application/apply-patch+yaml", as_yaml(body)),
         Operation::Merge { patch: body, status } => patch(*status, "", "application/merge-patch+json", text(body)),
         Operation::Create { body, dry_run } => {
-            let query = [("fieldManager", manager.as_str()), ("dryRun", if *dry_run { "All" } else { "" })];
+            let query = [("fieldManager", manager.as_str()), ("dryRun", stages(is_dry || *dry_run))];
             let path = path::with_query(path::collection(resource, Some(&key.namespace))?, &query);
             Ok(Request::new(Method::POST, path, text(body).into()))
         }
@@ -32,6 +33,8 @@ pub fn request(Write { resource, key, manager, operation }: &Write) -> Result<Re
                 "apiVersion": "v1",
                 "kind": "DeleteOptions",
                 "preconditions": {"uid": uid, "resourceVersion": version},
+                // With a body, the server does not look at the query.
+                "dryRun": is_dry.then_some(["All"]),
                 "propagationPolicy": if *orphan { "Orphan" } else { "Background" },
             });
             Ok(Request::new(Method::DELETE, path::object(resource, key)?, text(&options).into()))

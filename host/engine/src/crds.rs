@@ -94,7 +94,9 @@ impl Installer<'_> {
         };
         if let Some(body) = self.due(crd, live.as_ref())? {
             let (manager, operation) = (Plugin::named(self.owner).manager(), Operation::Apply { body, status: false });
-            live = cluster.write(&Write { resource: CRDS.clone(), key: key.clone(), manager, operation }, self.permit).await?;
+            live = cluster
+                .write(&Write { resource: CRDS.clone(), key: key.clone(), manager, operation }, self.permit)
+                .await?;
             tracing::info!(plugin = self.owner, crd = key.name, "installed a CRD");
         }
         live.as_ref().map_or_else(|| Err(Refusal::new(0, "Gone", "it was deleted")), check_established)
@@ -112,11 +114,17 @@ impl Installer<'_> {
         if !self.host.options.is_throw_away {
             body["spec"] = additive::join(installed, &crd["spec"]).map_err(|breaks| {
                 let fix = "add a field or a version instead, or change the CRD by hand";
-                Refusal::new(400, "NotAdditive", format!("stored objects could be lost, since {}: {fix}", breaks.join("; ")))
+                Refusal::new(
+                    400,
+                    "NotAdditive",
+                    format!("stored objects could be lost, since {}: {fix}", breaks.join("; ")),
+                )
             })?;
         }
         let is_served = |wanted: &Value| {
-            items(&installed["versions"]).iter().any(|it| it["name"] == wanted["name"] && it["served"] == wanted["served"])
+            items(&installed["versions"])
+                .iter()
+                .any(|it| it["name"] == wanted["name"] && it["served"] == wanted["served"])
         };
         Ok((self.extent == Extent::All || !items(&crd["spec"]["versions"]).iter().all(is_served)).then_some(body))
     }

@@ -63,30 +63,30 @@ pub(crate) enum Patience {
 }
 
 impl Patience {
-pub async fn persist<T, F>(self, what: &str, mut attempt: impl FnMut() -> F) -> Result<T, Error>
-where
-    F: Future<Output = Result<T, Refusal>>,
-{
-    const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-    const FIRST_PAUSE: Duration = Duration::from_millis(50);
-    const WORTH_SAYING: Duration = Duration::from_millis(800);
-    let mut pause = FIRST_PAUSE;
-    loop {
-        let refusal = match attempt().await {
-            Ok(value) => return Ok(value),
-            Err(refusal) if refusal.is_permanent() || refusal.code == 403 => {
-                return Err(Error::refused(what, &refusal));
+    pub async fn persist<T, F>(self, what: &str, mut attempt: impl FnMut() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Refusal>>,
+    {
+        const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+        const FIRST_PAUSE: Duration = Duration::from_millis(50);
+        const WORTH_SAYING: Duration = Duration::from_millis(800);
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let refusal = match attempt().await {
+                Ok(value) => return Ok(value),
+                Err(refusal) if refusal.is_permanent() || refusal.code == 403 => {
+                    return Err(Error::refused(what, &refusal));
+                }
+                Err(refusal) => refusal,
+            };
+            if self == Self::Brief && pause > WORTH_SAYING * 2 {
+                return Err(Error::Unsettled { what: what.to_owned(), cause: printable(&refusal.message, 1024) });
             }
-            Err(refusal) => refusal,
-        };
-        if self == Self::Brief && pause > WORTH_SAYING * 2 {
-            return Err(Error::Unsettled { what: what.to_owned(), cause: printable(&refusal.message, 1024) });
+            if self == Self::Endless && pause == WORTH_SAYING {
+                tracing::warn!(cause = printable(&refusal.message, 1024), "waiting to {what}");
+            }
+            tokio::time::sleep(pause.max(refusal.retry_after.unwrap_or_default())).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
-        if self == Self::Endless && pause == WORTH_SAYING {
-            tracing::warn!(cause = printable(&refusal.message, 1024), "waiting to {what}");
-        }
-        tokio::time::sleep(pause.max(refusal.retry_after.unwrap_or_default())).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
     }
-}
 }

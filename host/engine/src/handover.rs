@@ -49,31 +49,45 @@ pub struct Released {
 /// Stops the plugin from being served, and takes all its traces off its parents and children.
 /// `home` is the host's namespace. It can be repeated after a failure.
 pub async fn release(cluster: &Cluster, id: &str, home: &str) -> Result<Released, Error> {
-    let failed = |what: &'static str| move |refusal: Refusal| Error::Refused { what: what.into(), cause: refusal.message };
+    let failed =
+        |what: &'static str| move |refusal: Refusal| Error::Refused { what: what.into(), cause: refusal.message };
     let permit = Permit::always();
     let ledger = Ledger::new(cluster.clone(), permit.clone(), home, id);
     ledger.sync().await.map_err(failed("read the ledger"))?;
     if ledger.contents().parents.is_empty() {
-        return Err(Error::Usage(format!("no plugin {id} has served from {home}: check the name, and give the host's namespace with -n")));
+        return Err(Error::Usage(format!(
+            "no plugin {id} has served from {home}: check the name, and give the host's namespace with -n"
+        )));
     }
     let lease = |name| {
         let (namespace, identity) = (home.to_owned(), format!("pintle-release-{:08x}", rand::random::<u32>()));
-        cluster.lease(LeaseSpec { namespace, name, identity, duration: Duration::from_secs(15), annotations: BTreeMap::new() })
+        cluster.lease(LeaseSpec {
+            namespace,
+            name,
+            identity,
+            duration: Duration::from_secs(15),
+            annotations: BTreeMap::new(),
+        })
     };
     let (of_file, of_cluster) = (lease(ledger::name(id)), lease(shipping::LEASE.into()));
     let handover = Handover { cluster, permit: &permit, ledger: &ledger, plugin: Plugin::named(id), namespace: None };
     let work = async {
         let is_still_served = |_| Error::Usage(format!("a host still serves {id}: stop it, and try again"));
         tokio::time::timeout(PATIENCE, of_file.acquire()).await.map_err(is_still_served)?.map_err(Error::Lease)?;
-        let stopped = tokio::time::timeout(PATIENCE, handover.stop_serving(&of_cluster)).await.map_err(is_still_served)?;
+        let stopped =
+            tokio::time::timeout(PATIENCE, handover.stop_serving(&of_cluster)).await.map_err(is_still_served)?;
         let is_installed = stopped.map_err(failed("stop the ClusterPlugin"))?;
         // The host may have recorded another kind until it stopped.
         ledger.sync().await.map_err(failed("read the ledger"))?;
         let kinds = handover.served(&ledger.contents().kinds).await.map_err(failed("find the children's kinds"))?;
-        let children = handover.edit_all(kinds, Selector::has(OWNER_LABEL), unmark).await.map_err(failed("unmark the children"))?;
+        let children = handover
+            .edit_all(kinds, Selector::has(OWNER_LABEL), unmark)
+            .await
+            .map_err(failed("unmark the children"))?;
         let kinds = handover.parent_kinds().await.map_err(failed("find the parents' kinds"))?;
         let unheld = handover.unhold_parents().await.map_err(failed("take the finalizer off the parents"))?;
-        let unmarked = handover.edit_all(kinds, Selector::default(), unmark).await.map_err(failed("unmark the parents"))?;
+        let unmarked =
+            handover.edit_all(kinds, Selector::default(), unmark).await.map_err(failed("unmark the parents"))?;
         Ok(Released { children, parents: unheld.max(unmarked), is_installed })
     };
     let released = work.await;
@@ -90,11 +104,13 @@ impl Handover<'_> {
         if self.cluster.fetch(&CLUSTER_PLUGINS, &key).await?.is_none() {
             return Ok(false);
         }
-        let operation = Operation::Merge { patch: json!({"metadata": {"annotations": {RELEASED: "true"}}}), status: false };
+        let operation =
+            Operation::Merge { patch: json!({"metadata": {"annotations": {RELEASED: "true"}}}), status: false };
         let write = Write { resource: CLUSTER_PLUGINS.clone(), key: key.clone(), manager: MANAGER.into(), operation };
         self.cluster.write(&write, self.permit).await?;
         let acknowledged = async {
-            let is_stopped = |resource: Object| Status::of(&resource).condition("Ready").is_some_and(|it| it.reason == "Released");
+            let is_stopped =
+                |resource: Object| Status::of(&resource).condition("Ready").is_some_and(|it| it.reason == "Released");
             while !self.cluster.fetch(&CLUSTER_PLUGINS, &key).await?.is_none_or(is_stopped) {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
@@ -128,7 +144,8 @@ impl Handover<'_> {
         let mut edited = 0;
         for resource in kinds {
             let namespace = self.namespace.clone().filter(|_| resource.namespaced);
-            let objects = self.cluster.list(&Selection { resource: resource.clone(), namespace, labels: labels.clone() }).await?;
+            let objects =
+                self.cluster.list(&Selection { resource: resource.clone(), namespace, labels: labels.clone() }).await?;
             let edits: Vec<_> = objects.into_iter().map(|object| self.edit(&resource, object, edit)).collect();
             let outcomes: Vec<bool> = stream::iter(edits).buffer_unordered(SIDE_BY_SIDE).try_collect().await?;
             edited += outcomes.into_iter().filter(|is_edited| *is_edited).count();

@@ -22,7 +22,11 @@ pub struct Showing {
 
 impl Health {
     /// A parent that is only catching up with an edit stays sound, or a busy one could never soak.
-    pub fn after(earlier: Option<&Self>, revision: &Arc<str>, Showing { standing, has_failed, generation }: Showing) -> Self {
+    pub fn after(
+        earlier: Option<&Self>,
+        revision: &Arc<str>,
+        Showing { standing, has_failed, generation }: Showing,
+    ) -> Self {
         let sound = earlier.filter(|earlier| earlier.revision == *revision).and_then(|earlier| earlier.sound);
         let sound = match standing {
             Standing::Ready => Some((sound.map_or_else(Instant::now, |(since, _)| since), generation)),

@@ -147,6 +147,7 @@ fn read(data: &Value) -> Option<Contents> {
     let kinds = |key: &str| -> Option<BTreeSet<KindName>> {
         text(&data[key]).lines().filter(|line| !line.trim().is_empty()).map(kind).collect()
     };
-    let contents = Contents { kinds: kinds("kinds")?, parents: kinds("parents")?, versions: text(&data["versions"]).into() };
+    let contents =
+        Contents { kinds: kinds("kinds")?, parents: kinds("parents")?, versions: text(&data["versions"]).into() };
     (data["format"] == FORMAT).then_some(contents)
 }

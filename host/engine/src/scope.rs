@@ -79,8 +79,9 @@ fn is_matched(selector: &Selector, namespace: Option<&Stored>) -> bool {
 
 fn notify(served: &Weak<Served>, selectors: &Selectors, change: &Change<'_>) {
     let (Some(served), Some(namespace)) = (served.upgrade(), change.new.or(change.old)) else { return };
-    let has_flipped =
-        |selector: &Selector| !selector.is_empty() && is_matched(selector, change.old) != is_matched(selector, change.new);
+    let has_flipped = |selector: &Selector| {
+        !selector.is_empty() && is_matched(selector, change.old) != is_matched(selector, change.new)
+    };
     if has_flipped(&selectors.to) {
         served.revisit(|_| true);
     } else if has_flipped(&selectors.namespaces) || has_flipped(&selectors.from) {

@@ -215,7 +215,14 @@ impl Served {
             let (queue, job) = (self.host.queue.clone(), job.clone());
             let wake = move || queue.add(job.clone(), Priority::Urgent);
             let tracker = Arc::new(self.host.cluster.tracker(self.host.options.namespace.clone(), wake));
-            Record { tracker, memory: Memory::default(), version: Weak::new(), orphaning: None, report: None, health: None }
+            Record {
+                tracker,
+                memory: Memory::default(),
+                version: Weak::new(),
+                orphaning: None,
+                report: None,
+                health: None,
+            }
         }))
     }
 }

@@ -54,7 +54,12 @@ struct WatchedKind {
 impl Version {
     /// Returns once the parents' caches are in sync. A watch that is running already is shared, not
     /// restarted. `tracker` wakes when the parents' CRDs change.
-    pub async fn bind(served: &Arc<Served>, candidate: &Candidate, tracker: &Tracker, patience: Patience) -> Result<Self, Error> {
+    pub async fn bind(
+        served: &Arc<Served>,
+        candidate: &Candidate,
+        tracker: &Tracker,
+        patience: Patience,
+    ) -> Result<Self, Error> {
         let namespace = &served.host.options.namespace;
         let plugin = Arc::new(Plugin { namespace: namespace.clone(), ..candidate.plugin.clone() });
         let mut kinds = Vec::new();

@@ -61,9 +61,10 @@ fn join_schemas(old: &Value, new: &mut Value, path: &str, breaks: &mut Vec<Strin
         values.extend(dropped);
     }
     for (name, field) in old["properties"].as_object().into_iter().flatten() {
+        let has_fields = new["properties"].is_object();
         match new.get_mut("properties").and_then(|fields| fields.get_mut(name)) {
             Some(kept) => join_schemas(field, kept, &format!("{path}.{name}"), breaks),
-            None if new["properties"].is_object() => new["properties"][name] = field.clone(),
+            None if has_fields => new["properties"][name] = field.clone(),
             None => new["properties"] = json!({name: field}),
         }
     }

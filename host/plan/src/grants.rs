@@ -82,7 +82,8 @@ impl Grants {
         let mut confined = manifest.clone();
         confined.parents.retain(|kind| self.has_parent(kind));
         confined.crds.retain(|crd| self.has_crd(crd));
-        confined.access = Access { objects: self.objects.clone(), cross_namespace: self.cross_namespace.is_some(), fence };
+        confined.access =
+            Access { objects: self.objects.clone(), cross_namespace: self.cross_namespace.is_some(), fence };
         confined
     }
 

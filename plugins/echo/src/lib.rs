@@ -1,6 +1,7 @@
 //! A plugin for testing hosts: its parent spells out the answer, good or bad.
 
 mod answer;
+mod build;
 mod children;
 mod misbehave;
 mod script;
@@ -59,7 +60,7 @@ struct Config {
 
 #[reconcile(writes("*"), reads("*"), adopts("*"), patches("*"), cross_namespace)]
 fn echo(parent: &Parent<Echo, Config>, out: &mut Desired) -> Result<()> {
-    answer(parent, &parent.script, out)
+    answer(parent, build::script(parent)?.as_ref().unwrap_or(&parent.script), out)
 }
 
 #[reconcile]

@@ -68,7 +68,8 @@ impl FromStr for Command {
     fn from_str(text: &str) -> Result<Self, ()> {
         let mut words = text.split_whitespace();
         let order = words.next().ok_or(())?;
-        let order = [Order::Promote, Order::Force, Order::Abort].into_iter().find(|it| it.as_str() == order).ok_or(())?;
+        let order =
+            [Order::Promote, Order::Force, Order::Abort].into_iter().find(|it| it.as_str() == order).ok_or(())?;
         Ok(Self { order, revision: words.next().ok_or(())?.into(), nonce: words.next().unwrap_or_default().into() })
     }
 }

@@ -113,6 +113,9 @@ mod tests {
         findings.add(&preview(true, &[]), Some(&preview(true, &[])));
         findings.add(&preview(true, &[]), Some(&preview(false, &[])));
         let samples = ["Shop/b in a: fails: Bad: no", "Shop/b in a: deletes Secret/y"].map(String::from).into();
-        assert_eq!(findings.status(), PreviewStatus { parents: 3, failures: 1, deletions: 1, samples, ..Default::default() });
+        assert_eq!(
+            findings.status(),
+            PreviewStatus { parents: 3, failures: 1, deletions: 1, samples, ..Default::default() }
+        );
     }
 }

@@ -106,7 +106,9 @@ impl History {
     }
 
     pub fn obey(&mut self, order: Order, revision: &str) {
-        let Some(rollout) = self.rollout.as_mut().filter(|rollout| rollout.build.revision() == revision) else { return };
+        let Some(rollout) = self.rollout.as_mut().filter(|rollout| rollout.build.revision() == revision) else {
+            return;
+        };
         match (order, rollout.phase, &mut rollout.step) {
             (_, Phase::Complete, _) => {}
             (Order::Abort, ..) => {

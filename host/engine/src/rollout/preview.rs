@@ -28,7 +28,8 @@ struct Trial {
 
 pub async fn run(served: &Arc<Served>, new: &Arc<Version>, parents: Vec<Key>) -> Findings {
     let tracker = Arc::new(served.host.cluster.tracker(served.host.options.namespace.clone(), || {}));
-    let trial = Arc::new(Trial { served: served.clone(), new: new.clone(), old: served.routing().active.clone(), tracker });
+    let trial =
+        Arc::new(Trial { served: served.clone(), new: new.clone(), old: served.routing().active.clone(), tracker });
     let (mut findings, mut waiting, mut running) = (Findings::default(), parents.into_iter(), JoinSet::new());
     loop {
         for parent in waiting.by_ref().take(AT_ONCE - running.len()) {
@@ -37,7 +38,9 @@ pub async fn run(served: &Arc<Served>, new: &Arc<Version>, parents: Vec<Key>) ->
         match running.join_next().await {
             Some(Ok(Some((new, old)))) => findings.add(&new, old.as_ref()),
             Some(Ok(None)) => {}
-            Some(Err(_)) => findings.add(&failure(&Key::new("", "", "", ""), "HostFault", "the preview panicked"), None),
+            Some(Err(_)) => {
+                findings.add(&failure(&Key::new("", "", "", ""), "HostFault", "the preview panicked"), None)
+            }
             None => return findings,
         }
     }
@@ -54,7 +57,9 @@ impl Trial {
             let new = match self.rehearse(&self.new, &parent).await {
                 Some(new) if new.is_empty() => return Some((new, None)),
                 Some(new) => new,
-                None => before.as_ref().map(|_| failure(&parent, "KindDropped", "the new version does not serve its kind"))?,
+                None => before
+                    .as_ref()
+                    .map(|_| failure(&parent, "KindDropped", "the new version does not serve its kind"))?,
             };
             let baseline = self.rehearse(old, &parent).await;
             if stamp() == before || attempt == ATTEMPTS {
@@ -66,7 +71,8 @@ impl Trial {
 
     async fn rehearse(&self, version: &Version, key: &Arc<Key>) -> Option<Preview> {
         let job = Job { plugin: self.served.id.clone(), parent: key.clone() };
-        let world = Live { served: &self.served, version, view: Arc::new(LiveView { tracker: self.tracker.clone(), job }) };
+        let world =
+            Live { served: &self.served, version, view: Arc::new(LiveView { tracker: self.tracker.clone(), job }) };
         for attempt in 1..=ATTEMPTS {
             let parent = version.parent(key)?;
             // What is to be adopted is in no cache.

@@ -16,7 +16,11 @@ impl Rules {
         let time = |field: &str, given: &Option<String>, default: &str| {
             units::pause(given.as_deref().unwrap_or(default)).map_err(|fix| format!("rollout.{field}: {fix}"))
         };
-        Ok(Self { soak: time("soak", &policy.soak, "1m")?, deadline: time("deadline", &policy.deadline, "10m")?, policy })
+        Ok(Self {
+            soak: time("soak", &policy.soak, "1m")?,
+            deadline: time("deadline", &policy.deadline, "10m")?,
+            policy,
+        })
     }
 
     /// The last step is always all parents.
@@ -27,7 +31,8 @@ impl Rules {
 
     pub fn approves(&self, build: &Build) -> bool {
         let names_it = |digest: &String| {
-            *digest == build.digest || build.pinned.as_ref().is_some_and(|pinned| pinned.ends_with(&format!("@{digest}")))
+            *digest == build.digest
+                || build.pinned.as_ref().is_some_and(|pinned| pinned.ends_with(&format!("@{digest}")))
         };
         self.policy.approval != Some(Approval::Manual) || self.policy.approved_digest.as_ref().is_some_and(names_it)
     }

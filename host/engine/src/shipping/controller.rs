@@ -63,7 +63,21 @@ impl Controller {
         let shelf = Shelf::new(term, &served.id);
         let (history, follower, terms, bound, previewed, step_began) = Default::default();
         let (term, storage) = (term.clone(), Storage::Unread);
-        Self { wake, term, served, history, storage, follower, shelf, terms, bound, tracker, kinds_changed, previewed, step_began }
+        Self {
+            wake,
+            term,
+            served,
+            history,
+            storage,
+            follower,
+            shelf,
+            terms,
+            bound,
+            tracker,
+            kinds_changed,
+            previewed,
+            step_began,
+        }
     }
 
     pub async fn run(mut self) {
@@ -105,7 +119,9 @@ impl Controller {
         let (Ok(verdict) | Err(verdict)) = steered;
         Ok(match missing {
             // A new version may well be the cure, so it gets its say.
-            Some(missing) if verdict.standing != Standing::Reconciling => Verdict { again: verdict.again, ..missing }.retried(),
+            Some(missing) if verdict.standing != Standing::Reconciling => {
+                Verdict { again: verdict.again, ..missing }.retried()
+            }
             _ => verdict,
         })
     }

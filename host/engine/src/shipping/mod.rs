@@ -74,7 +74,8 @@ async fn lead(
     (sandbox, limits): (Sandbox, Limits),
     has_served: &mut bool,
 ) -> Result<Infallible, Error> {
-    let installer = Installer { host, permit: &permit, owner: api::GROUP, extent: Extent::All, patience: Patience::Endless };
+    let installer =
+        Installer { host, permit: &permit, owner: api::GROUP, extent: Extent::All, patience: Patience::Endless };
     installer.install(&[api::crd()]).await?;
     let (sender, mut changed) = mpsc::unbounded_channel();
     let selection = Selection { resource: CLUSTER_PLUGINS.clone(), namespace: None, labels: Selector::default() };

@@ -18,7 +18,9 @@ impl Controller {
     /// Returns the verdict, with a retry if the status could not be written.
     pub(super) async fn publish(&self, looked_at: &Object, verdict: Verdict) -> Verdict {
         let (cluster, permit, plugin) = (&self.term.host.cluster, &self.term.permit, &*self.served.id);
-        let Some(resource) = self.term.resources.get("", plugin).filter(|now| now.uid() == looked_at.uid()) else { return verdict };
+        let Some(resource) = self.term.resources.get("", plugin).filter(|now| now.uid() == looked_at.uid()) else {
+            return verdict;
+        };
         let stored = Status::of(&resource);
         let status = self.status(looked_at, &stored, &verdict);
         // After a restart the source is fetched again, which is no news.
@@ -27,19 +29,25 @@ impl Controller {
         }
         if headline(&status) != headline(&stored) {
             let Verdict { reason, message, .. } = &verdict;
-            let event = Event { warning: verdict.standing == Standing::Stalled, reason: (*reason).into(), message: message.clone() };
+            let event = Event {
+                warning: verdict.standing == Standing::Stalled,
+                reason: (*reason).into(),
+                message: message.clone(),
+            };
             match event.warning {
                 true => tracing::warn!(plugin, reason, "{message}"),
                 false => tracing::info!(plugin, reason, "{message}"),
             }
-            let notice = Notice { source: MANAGER, about: &resource, event: &event, occasion: &json!(stored).to_string() };
+            let notice =
+                Notice { source: MANAGER, about: &resource, event: &event, occasion: &json!(stored).to_string() };
             // The status tells the same, should this fail.
             let _ = cluster.write(&notice.write(events::subject(&resource), live::now(), false), permit).await;
         }
         let metadata = json!({"name": plugin, "uid": resource.uid()});
         let body = json!({"apiVersion": resource.api_version(), "kind": resource.kind(), "metadata": metadata, "status": status});
         let operation = Operation::Apply { body, status: true };
-        let write = Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
+        let write =
+            Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
         let Err(refusal) = cluster.write(&write, permit).await else { return verdict };
         tracing::warn!(plugin, cause = printable(&refusal.message, 1024), "cannot write the ClusterPlugin's status");
         verdict.retried()
@@ -55,7 +63,8 @@ impl Controller {
                 status: status.into(),
                 reason: if r#type == "Serving" && holds { "Serving" } else { verdict.reason }.into(),
                 message: if has_words { verdict.message.clone() } else { String::new() },
-                last_transition_time: unchanged.map_or_else(|| timestamp(live::now()), |it| it.last_transition_time.clone()),
+                last_transition_time: unchanged
+                    .map_or_else(|| timestamp(live::now()), |it| it.last_transition_time.clone()),
                 observed_generation: resource.generation(),
             }
         };
@@ -74,7 +83,10 @@ impl Controller {
             version: printable(&rollout.build.version, 64),
             revision: rollout.build.revision(),
             phase: rollout.phase,
-            percent: rollout.step.as_ref().map_or(if rollout.phase == Phase::Complete { 100 } else { 0 }, |step| step.percent),
+            percent: rollout
+                .step
+                .as_ref()
+                .map_or(if rollout.phase == Phase::Complete { 100 } else { 0 }, |step| step.percent),
             preview: rollout.preview.clone(),
             command: history.command.clone(),
         });

@@ -35,7 +35,9 @@ impl Controller {
                     self.served.id
                 );
                 // Counting many parents takes a while, and the wait can be long.
-                return Ok(Verdict::working("DeletionWaits", message).again(Duration::from_secs(1) + began.elapsed() * 10));
+                return Ok(
+                    Verdict::working("DeletionWaits", message).again(Duration::from_secs(1) + began.elapsed() * 10)
+                );
             }
         }
         self.stop().await;
@@ -60,7 +62,8 @@ impl Controller {
     /// Those that the plugin finalizes, and any whose teardown has begun.
     async fn parents_in_need(&self) -> Judged<Vec<Key>> {
         let handover = self.handover();
-        let kinds = handover.parent_kinds().await.map_err(|refusal| Verdict::refused("find the parents' kinds", &refusal))?;
+        let kinds =
+            handover.parent_kinds().await.map_err(|refusal| Verdict::refused("find the parents' kinds", &refusal))?;
         let mut needy = Vec::new();
         for resource in kinds {
             let is_finalized = self.history.in_service().any(|build| build.finalizes.contains(&resource.kind));
@@ -83,7 +86,8 @@ impl Controller {
         let finalizers: Vec<&str> = others.chain(wanted.then_some(FINALIZER)).collect();
         let metadata = json!({"finalizers": finalizers, "resourceVersion": resource.resource_version()});
         let operation = Operation::Merge { patch: json!({"metadata": metadata}), status: false };
-        let write = Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
+        let write =
+            Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
         let written = self.term.host.cluster.write(&write, &self.term.permit).await;
         written.map(drop).map_err(|refusal| Verdict::refused("change the ClusterPlugin's finalizer", &refusal))
     }

@@ -49,16 +49,24 @@ impl Controller {
 
     /// A host that serves a file of the same plugin has a Lease of its own.
     async fn wait_for_file(&self) -> Judged<()> {
-        let leases = Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) };
+        let leases =
+            Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) };
         let (key, leases) = (leases.key(&self.term.host.home, &ledger::name(&self.served.id)), Arc::new(leases));
         let lease = self.term.host.cluster.fetch(&leases, &key).await;
-        let Some(lease) = lease.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))? else { return Ok(()) };
+        let Some(lease) = lease.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))? else {
+            return Ok(());
+        };
         let terms = &lease.value()["spec"];
         let renewed = text(&terms["renewTime"]).parse::<jiff::Timestamp>().map_or(0, |time| time.as_second());
-        let expiry = u64::try_from(renewed).unwrap_or_default().saturating_add(terms["leaseDurationSeconds"].as_u64().unwrap_or_default());
+        let expiry = u64::try_from(renewed)
+            .unwrap_or_default()
+            .saturating_add(terms["leaseDurationSeconds"].as_u64().unwrap_or_default());
         match text(&terms["holderIdentity"]) {
             holder if holder.is_empty() || expiry < live::now() / 1000 => Ok(()),
-            holder => Err(Verdict::working("Waiting", format!("the host {holder} serves this plugin from a file: stop it")).retried()),
+            holder => {
+                Err(Verdict::working("Waiting", format!("the host {holder} serves this plugin from a file: stop it"))
+                    .retried())
+            }
         }
     }
 
@@ -145,7 +153,10 @@ impl Controller {
         let Some((terms, scope)) = &self.terms else { return Err(Verdict::working("Waiting", "starting").retried()) };
         let candidate = terms.apply(&self.served.id, &self.term.host.home, scope, &program, &build.config);
         if candidate.plugin.manifest.parents.is_empty() {
-            return Err(Verdict::stalled("NotAdmitted", format!("{} has no kind of parent that is granted", build.title())));
+            return Err(Verdict::stalled(
+                "NotAdmitted",
+                format!("{} has no kind of parent that is granted", build.title()),
+            ));
         }
         match self.install_crds(&candidate.plugin.manifest.crds, Extent::Unserved).await {
             // One that already serves goes on with whatever has become of its CRDs.
@@ -155,7 +166,9 @@ impl Controller {
         let version = Version::bind(&self.served, &candidate, &self.tracker, Patience::Brief).await?;
         let routing = self.served.routing();
         let is_as_before = |earlier: &&Arc<Version>| {
-            Arc::ptr_eq(&routing.scope, scope) && earlier.revision == version.revision && earlier.is_bound_like(&version)
+            Arc::ptr_eq(&routing.scope, scope)
+                && earlier.revision == version.revision
+                && earlier.is_bound_like(&version)
         };
         let earlier = routing.versions().find(is_as_before).cloned();
         Ok(self.bound.entry(revision).or_insert(earlier.unwrap_or_else(|| Arc::new(version))).clone())

@@ -58,7 +58,8 @@ impl Shelf {
             (None, _) => {}
         }
         let restored = self.restore(build, source).await?.map_err(|cause| {
-            let message = format!("the parents of {} are left untouched until it can be had again: {cause}", build.title());
+            let message =
+                format!("the parents of {} are left untouched until it can be had again: {cause}", build.title());
             Verdict::stalled("VersionUnavailable", message).retried()
         });
         match &restored {
@@ -89,10 +90,18 @@ impl Shelf {
     }
 
     /// Nothing is compiled unless it has the build's digest.
-    async fn load(&self, build: &Build, read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static) -> Judged<Offer> {
+    async fn load(
+        &self,
+        build: &Build,
+        read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
+    ) -> Judged<Offer> {
         let digest = build.digest.clone();
-        let is_it = move |bytes: &Vec<u8>| digest.strip_prefix("sha256:") == Some(&pintle_plan::text::digest(bytes, 64));
-        source::compile(&self.term, &build.digest, move || Some(read()?).filter(is_it).ok_or("it has another digest".into())).await
+        let is_it =
+            move |bytes: &Vec<u8>| digest.strip_prefix("sha256:") == Some(&pintle_plan::text::digest(bytes, 64));
+        source::compile(&self.term, &build.digest, move || {
+            Some(read()?).filter(is_it).ok_or("it has another digest".into())
+        })
+        .await
     }
 
     /// The ledger must list the digest first.
@@ -114,7 +123,8 @@ impl Shelf {
         self.copied.remove(digest);
         let key = self.key(digest);
         let Some(copy) = self.term.host.cluster.fetch(&config_maps(), &key).await? else { return Ok(()) };
-        self.send(key, Operation::Delete { uid: copy.uid().into(), resource_version: String::new(), orphan: false }).await
+        self.send(key, Operation::Delete { uid: copy.uid().into(), resource_version: String::new(), orphan: false })
+            .await
     }
 
     fn key(&self, digest: &str) -> Key {

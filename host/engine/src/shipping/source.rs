@@ -95,7 +95,9 @@ type Looked = Judged<Option<(String, Judged<Offer>)>>;
 
 async fn look_in_registry(term: &Term, source: &Source, reference: &str, stamp: Option<&str>) -> Looked {
     let known: Option<Reference> = stamp.and_then(|stamp| stamp.parse().ok());
-    let Some(Artifact { pinned, component }) = pull(term, source, reference, known.as_ref()).await? else { return Ok(None) };
+    let Some(Artifact { pinned, component }) = pull(term, source, reference, known.as_ref()).await? else {
+        return Ok(None);
+    };
     let offer = compile(term, reference, move || Ok(component)).await;
     Ok(Some((pinned.to_string(), offer.map(|offer| Offer { pinned: Some(pinned), ..offer }))))
 }
@@ -115,10 +117,17 @@ async fn look_in_config_map(term: &Term, tracker: &Tracker, place: &ConfigMapKey
 }
 
 /// Fetches with the source's credentials, and checks against its key. `None` if it is still `known`.
-pub async fn pull(term: &Term, source: &Source, reference: &str, known: Option<&Reference>) -> Judged<Option<Artifact>> {
-    let invalid = |field: &'static str| move |error| Verdict::stalled("InvalidSpec", format!("source.{field}: {error}"));
+pub async fn pull(
+    term: &Term,
+    source: &Source,
+    reference: &str,
+    known: Option<&Reference>,
+) -> Judged<Option<Artifact>> {
+    let invalid =
+        |field: &'static str| move |error| Verdict::stalled("InvalidSpec", format!("source.{field}: {error}"));
     let reference: Reference = reference.parse().map_err(invalid("oci"))?;
-    let key: Option<PublicKey> = source.public_key.as_deref().map(str::parse).transpose().map_err(invalid("publicKey"))?;
+    let key: Option<PublicKey> =
+        source.public_key.as_deref().map(str::parse).transpose().map_err(invalid("publicKey"))?;
     let credentials = credentials(term, source).await?;
     let access = Access { credentials, ca_bundle: source.ca_bundle.clone(), plain_http: source.plain_http };
     let (mirrors, limit) = (&source.mirrors[..], MAX_COMPONENT_SIZE);
@@ -139,8 +148,11 @@ async fn credentials(term: &Term, source: &Source) -> Judged<Credentials> {
     let key = resource.key(secret.namespace.as_ref().unwrap_or(&term.host.home), &secret.name);
     let found = term.host.cluster.fetch(&resource, &key).await;
     let found = found.and_then(|found| found.ok_or_else(|| Refusal::new(404, "NotFound", "it does not exist")));
-    let secret = found.map_err(|refusal| Verdict::stalled("SourceUnavailable", format!("cannot read {key}: {refusal}")))?;
-    Ok(Credentials::PullSecret(BASE64_STANDARD.decode(text(&secret.value()["data"][".dockerconfigjson"])).unwrap_or_default()))
+    let secret =
+        found.map_err(|refusal| Verdict::stalled("SourceUnavailable", format!("cannot read {key}: {refusal}")))?;
+    Ok(Credentials::PullSecret(
+        BASE64_STANDARD.decode(text(&secret.value()["data"][".dockerconfigjson"])).unwrap_or_default(),
+    ))
 }
 
 /// `read` runs on the same blocking thread.

@@ -60,7 +60,8 @@ impl Controller {
     fn admit(&mut self, spec: &Spec) -> Judged<(Build, Offer)> {
         self.follower.take_if(|follower| follower.source != spec.source);
         let follower = self.follower.get_or_insert_with(|| Follower::start(&self.term, &spec.source, &self.wake));
-        let offer = follower.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
+        let offer =
+            follower.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
         let (manifest, config) = (offer.program.manifest(), spec.config.clone().unwrap_or_else(|| json!({})));
         let finalized = manifest.parents.iter().filter(|kind| manifest.finalizes(kind));
         let build = Build {
@@ -70,9 +71,12 @@ impl Controller {
             finalizes: finalized.map(|kind| kind.kind.clone()).collect(),
             config,
         };
-        let refuse = |reason, why: String| Err(Verdict::stalled(reason, format!("{} is not admitted: {why}", build.title())));
+        let refuse =
+            |reason, why: String| Err(Verdict::stalled(reason, format!("{} is not admitted: {why}", build.title())));
         match (spec.grants.missing(manifest), manifest.check_config(&build.config)) {
-            (missing, _) if !missing.is_empty() => refuse("NotAdmitted", format!("`grants` lacks {}", missing.join("; "))),
+            (missing, _) if !missing.is_empty() => {
+                refuse("NotAdmitted", format!("`grants` lacks {}", missing.join("; ")))
+            }
             (_, Err(error)) => refuse("InvalidConfig", error.to_string()),
             _ => Ok((build, offer)),
         }
@@ -101,7 +105,9 @@ impl Controller {
         let mut next = Rollout { preview: Some(findings.status()), ..rollout.clone() };
         match rules.objection(&findings.status(), self.history.active.is_none()).filter(|_| !rollout.is_forced) {
             Some(objection) => next.enter(Phase::Blocked, objection),
-            None if !rollout.is_promoted && !rules.approves(&rollout.build) => next.enter(Phase::AwaitingApproval, String::new()),
+            None if !rollout.is_promoted && !rules.approves(&rollout.build) => {
+                next.enter(Phase::AwaitingApproval, String::new())
+            }
             None => {
                 self.keep_copy(offer).await?;
                 self.install_crds(&candidate.plugin.manifest.crds, Extent::All).await?;
@@ -123,14 +129,30 @@ impl Controller {
             Some(first) if began.elapsed() >= rules.deadline => {
                 let why = self.served.report(first).map(|report| format!(": {}", report.message)).unwrap_or_default();
                 let deadline = humantime::format_duration(rules.deadline);
-                let cause = format!("{} of {watched} were not ready again within {deadline}, such as {first}{why}", unready.len());
+                let cause = format!(
+                    "{} of {watched} were not ready again within {deadline}, such as {first}{why}",
+                    unready.len()
+                );
                 if self.history.active.is_none() {
-                    return Ok(Verdict::stalled("Halted", format!("{title}, and has no version to go back to: {cause}")));
+                    return Ok(Verdict::stalled(
+                        "Halted",
+                        format!("{title}, and has no version to go back to: {cause}"),
+                    ));
                 }
-                self.commit(|history| history.rollout.iter_mut().for_each(|it| it.enter(Phase::RolledBack, cause.clone()))).await?;
+                self.commit(|history| {
+                    history.rollout.iter_mut().for_each(|it| it.enter(Phase::RolledBack, cause.clone()))
+                })
+                .await?;
             }
-            Some(_) => return Ok(Verdict::working("Canary", format!("{title}: {} of {watched} are not ready again yet", unready.len()))),
-            None if soaking > 0 && !step.is_waived => return Ok(Verdict::working("Canary", format!("{title}, which are ready and soak"))),
+            Some(_) => {
+                return Ok(Verdict::working(
+                    "Canary",
+                    format!("{title}: {} of {watched} are not ready again yet", unready.len()),
+                ));
+            }
+            None if soaking > 0 && !step.is_waived => {
+                return Ok(Verdict::working("Canary", format!("{title}, which are ready and soak")));
+            }
             None => {
                 let census = Census::take(&self.served, None);
                 let next = rules.step_after(step.percent).map(|percent| census.next_step(percent, step));
@@ -147,7 +169,8 @@ impl Controller {
     }
 
     async fn keep_copy(&mut self, offer: &Offer) -> Judged<()> {
-        self.commit(|history| history.kept.extend(offer.packed.as_ref().map(|_| offer.program.digest().to_owned()))).await?;
+        self.commit(|history| history.kept.extend(offer.packed.as_ref().map(|_| offer.program.digest().to_owned())))
+            .await?;
         self.shelf.keep_copy(offer).await.map_err(|refusal| Verdict::refused("keep a copy of the component", &refusal))
     }
 
@@ -173,15 +196,26 @@ impl Controller {
         let Some(rollout) = history.rollout.as_ref().filter(|rollout| rollout.phase != Phase::Complete) else {
             let held = history.held.as_ref().map(|held| format!(", and {} the held ones", held.title()));
             let active = history.active.as_ref().map(Build::title).unwrap_or_default();
-            return Verdict::new(Standing::Ready, "Ready", format!("{active} serves the parents{}", held.unwrap_or_default()));
+            return Verdict::new(
+                Standing::Ready,
+                "Ready",
+                format!("{active} serves the parents{}", held.unwrap_or_default()),
+            );
         };
-        let (title, cause, promote) = (rollout.build.title(), &rollout.cause, format!("`pintle rollout promote {name}"));
+        let (title, cause, promote) =
+            (rollout.build.title(), &rollout.cause, format!("`pintle rollout promote {name}"));
         match rollout.phase {
-            Phase::Previewing | Phase::Complete => Verdict::working("Previewing", format!("trying {title} on every parent")),
+            Phase::Previewing | Phase::Complete => {
+                Verdict::working("Previewing", format!("trying {title} on every parent"))
+            }
             Phase::Blocked => {
-                let sample = rollout.preview.iter().flat_map(|preview| preview.samples.first()).cloned().collect::<String>();
+                let sample =
+                    rollout.preview.iter().flat_map(|preview| preview.samples.first()).cloned().collect::<String>();
                 let fix = format!("ship another version, raise the limit, or run {promote} --force`");
-                Verdict::stalled("Blocked", format!("{title} is stopped at its preview ({cause}), such as {sample}; {fix}"))
+                Verdict::stalled(
+                    "Blocked",
+                    format!("{title} is stopped at its preview ({cause}), such as {sample}; {fix}"),
+                )
             }
             Phase::AwaitingApproval => {
                 let fix = format!("run {promote}`, or set rollout.approvedDigest to {}", rollout.build.digest);
@@ -191,8 +225,14 @@ impl Controller {
                 let percent = rollout.step.as_ref().map_or(0, |step| step.percent);
                 Verdict::working("Canary", format!("{title} serves {percent}% of the parents"))
             }
-            Phase::RolledBack => Verdict::stalled("RolledBack", format!("{title} was rolled back: {cause}; ship another version, or try again with {promote}`")),
-            Phase::Aborted => Verdict::stalled("Aborted", format!("{title} was aborted: ship another version, or try again with {promote}`")),
+            Phase::RolledBack => Verdict::stalled(
+                "RolledBack",
+                format!("{title} was rolled back: {cause}; ship another version, or try again with {promote}`"),
+            ),
+            Phase::Aborted => Verdict::stalled(
+                "Aborted",
+                format!("{title} was aborted: ship another version, or try again with {promote}`"),
+            ),
         }
     }
 }

@@ -46,7 +46,8 @@ impl Terms {
             ..defaults
         };
         let children = compile("takeOver.children", spec.take_over.as_ref().map(|it| &it.children))?;
-        let take_over = children.zip(spec.take_over.clone()).map(|(children, it)| TakeOver { children, finalizers: it.finalizers });
+        let take_over =
+            children.zip(spec.take_over.clone()).map(|(children, it)| TakeOver { children, finalizers: it.finalizers });
         Ok(Self { grants: spec.grants.clone(), selectors, limits, account: spec.service_account.clone(), take_over })
     }
 

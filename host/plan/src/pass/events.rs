@@ -28,7 +28,11 @@ impl<W: World> Pass<'_, W> {
     pub(super) async fn warn_of_abandonment(&self, message: &str) {
         let event = Event { warning: true, reason: "TeardownAbandoned".into(), message: message.into() };
         self.world.view().log(LogLevel::Warn, &printable(message, MESSAGE_LIMIT));
-        if self.post(events::subject(&self.parent.object), &event, "", false).await.is_err_and(|refusal| refusal.code != 409) {
+        if self
+            .post(events::subject(&self.parent.object), &event, "", false)
+            .await
+            .is_err_and(|refusal| refusal.code != 409)
+        {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "name": self.home()});
             // The log has it, should this fail as well.
             let _ = self.post(namespace, &event, "", false).await;
@@ -37,8 +41,13 @@ impl<W: World> Pass<'_, W> {
 
     /// Asks whether the parent's namespace would take an event, without recording one.
     pub(super) async fn probe_with_event(&self) -> Result<(), Refusal> {
-        self.post(events::subject(&self.parent.object), &Event { warning: false, reason: "Probe".into(), message: String::new() }, "", true)
-            .await
+        self.post(
+            events::subject(&self.parent.object),
+            &Event { warning: false, reason: "Probe".into(), message: String::new() },
+            "",
+            true,
+        )
+        .await
     }
 
     async fn post(&self, subject: Value, event: &Event, occasion: &str, dry_run: bool) -> Result<(), Refusal> {

@@ -1,0 +1,146 @@
+//! `pintle install`: prints the objects that make a host serve a plugin.
+
+mod argocd;
+mod rbac;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use pintle_engine::api::{self, Account, CLUSTER_PLUGINS, ConfigMapKey, SecretName, Source, Spec};
+use pintle_engine::{DEFAULT_NAMESPACE, crds, packing};
+use pintle_oci::PublicKey;
+use pintle_plan::grants::Grants;
+use pintle_plan::manifest::Manifest;
+use serde_json::{Value, json};
+
+use crate::output::Format;
+use crate::{input, load, registry, serving, terminal};
+
+/// Print a plugin's CRDs, ClusterPlugin, service account and least RBAC
+#[derive(clap::Args)]
+#[command(after_help = "\
+The grants are just what the plugin asks for: read them before you apply them. A file or a folder
+is put in a ConfigMap, which takes a server-side apply.
+
+Examples:
+  pintle install --host | kubectl apply --server-side -f -
+  pintle install oci://registry.example.com/plugins/site:1.4 --key cosign.pub > site.yaml
+  pintle install plugins/site | kubectl apply --server-side -f -
+  pintle install site.wasm --argocd")]
+pub struct Args {
+    /// A component file, a plugin folder to build first, or an oci:// reference
+    #[arg(required_unless_present_any = ["host", "argocd"])]
+    plugin: Option<PathBuf>,
+    /// Also print what the host itself needs: its namespace, CRD, service account and RBAC
+    #[arg(long)]
+    host: bool,
+    /// Print only the health checks for Argo CD's ConfigMap argocd-cm
+    #[arg(long, conflicts_with = "host")]
+    argocd: bool,
+    /// The ClusterPlugin's name, by which its children are marked [default: the name in the manifest]
+    #[arg(long, value_parser = name, requires = "plugin")]
+    name: Option<String>,
+    /// The host's namespace
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = serving::namespace)]
+    namespace: String,
+    /// The plugin's configuration, in YAML or JSON
+    #[arg(long, value_name = "FILE", requires = "plugin")]
+    config: Option<PathBuf>,
+    #[arg(short, long, default_value = "yaml", value_name = "FORMAT", help = "The form of the objects")]
+    output: Format,
+    #[command(flatten)]
+    registry: registry::Args,
+    /// A cosign public key that must have signed every version
+    #[arg(long, value_name = "FILE", help_heading = "Registry")]
+    key: Option<PathBuf>,
+    /// The Secret in the host's namespace with the registry's credentials
+    #[arg(long, value_name = "NAME", help_heading = "Registry")]
+    pull_secret: Option<String>,
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    serving::namespace(text).map_err(|_| "a name has at most 63 lower-case letters, digits and inner dashes")
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let plugin = args.plugin.as_deref().map(|plugin| args.fetch(plugin)).transpose()?;
+    if args.argocd {
+        return terminal::print(&args.output.value(&argocd::health_checks(plugin.as_ref().map(|it| &it.manifest))));
+    }
+    let mut objects = Vec::new();
+    if args.host {
+        objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": args.namespace}}));
+        objects.push(crds::stamped(api::GROUP, &api::crd()));
+        objects.extend(rbac::for_host(&args.namespace));
+    }
+    if let Some(plugin) = plugin {
+        objects.extend(args.objects(plugin)?);
+    }
+    terminal::print(&args.output.objects(&objects))
+}
+
+struct Fetched {
+    manifest: Manifest,
+    component: Vec<u8>,
+    /// Absent for a file.
+    source: Option<Source>,
+}
+
+impl Args {
+    fn fetch(&self, plugin: &Path) -> Result<Fetched> {
+        let (component, source) = match registry::reference(plugin)? {
+            Some(reference) => {
+                let public_key = self.key.as_deref().map(registry::read_pem).transpose()?;
+                let key: Option<PublicKey> = public_key.as_deref().map(str::parse).transpose()?;
+                let source = Source {
+                    oci: Some(reference.to_string()),
+                    pull_secret: self.pull_secret.clone().map(|name| SecretName { namespace: None, name }),
+                    ca_bundle: self.registry.access()?.ca_bundle,
+                    plain_http: self.registry.plain_http,
+                    public_key,
+                    ..Source::default()
+                };
+                (self.registry.pull(&reference, key.as_ref())?.component, Some(source))
+            }
+            None => {
+                ensure!(
+                    self.key.is_none() && self.pull_secret.is_none(),
+                    "--key and --pull-secret go with an oci:// reference"
+                );
+                (load::component(plugin)?, None)
+            }
+        };
+        Ok(Fetched { manifest: load::compile(plugin, &component)?.manifest().clone(), component, source })
+    }
+
+    fn objects(&self, Fetched { manifest, component, source }: Fetched) -> Result<Vec<Value>> {
+        let name = self.name.as_ref().unwrap_or(&manifest.name);
+        let config = self.config.as_deref().map(input::read_value).transpose()?;
+        let checked = manifest.check_config(config.as_ref().unwrap_or(&json!({})));
+        checked.with_context(|| format!("{} needs another --config", manifest.name))?;
+
+        let mut objects: Vec<Value> = manifest.crds.iter().map(|crd| crds::stamped(name, crd)).collect();
+        objects.extend(rbac::for_plugin(name, &self.namespace, &manifest));
+        rbac::warnings(&manifest).iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
+        let source = match source {
+            Some(source) => source,
+            None => {
+                let packed = packing::pack(&component)
+                    .context("it is too large for a ConfigMap: publish it with `pintle push`")?;
+                let place = ConfigMapKey {
+                    namespace: Some(self.namespace.clone()),
+                    name: format!("pintle.source.{name}"),
+                    key: None,
+                };
+                let metadata = json!({"name": place.name, "namespace": place.namespace});
+                objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {packing::KEY: packed}}));
+                Source { config_map: Some(place), ..Source::default() }
+            }
+        };
+        let service_account = Some(Account { namespace: Some(self.namespace.clone()), name: rbac::account(name) });
+        let spec = Spec { source, config, grants: Grants::asked_by(&manifest), service_account, ..Spec::default() };
+        let (api_version, kind) = (&CLUSTER_PLUGINS.api_version, &CLUSTER_PLUGINS.kind);
+        objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
+        Ok(objects)
+    }
+}
