@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use pintle_tests::*;
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut entries: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     entries.sort();
     entries
 }
 
 /// Applies a file to a namespace of its own, and returns its parents with whether a plugin owns each.
-async fn apply(cluster: &Cluster, example: &Path) -> Vec<(Object, bool)> {
+pub async fn apply(cluster: &Cluster, example: &Path) -> Vec<(Object, bool)> {
     let home = cluster.another_namespace().await;
     let applied = home.kubectl(&["apply", "-o", "json", "-f", example.to_str().unwrap()]).succeeds().await;
     let applied: Value = applied.parse().unwrap();

@@ -18,6 +18,7 @@ mod registry;
 mod reload;
 mod reloader;
 mod replicator;
+mod shipping;
 mod site;
 mod startup;
 mod watches;

@@ -20,6 +20,8 @@ pub struct Request {
     pub namespace: String,
     pub name: String,
     pub uri: String,
+    /// The user that it impersonated, if any.
+    pub acting_as: String,
     /// `None` until the answer is logged, which can be just after it is sent.
     pub code: Option<u64>,
 }
@@ -34,6 +36,7 @@ impl Request {
             namespace: about("namespace"),
             name: about("name"),
             uri: text(&event["requestURI"]).to_owned(),
+            acting_as: text(&event["impersonatedUser"]["username"]).to_owned(),
             code: event["responseStatus"]["code"].as_u64(),
         }
     }
@@ -58,8 +61,8 @@ impl Display for Request {
 /// Whether a request is about the host's own Lease, ledger or namespace, or only asks about access.
 pub(crate) fn is_bookkeeping(resource: &str, name: &str) -> bool {
     match resource {
-        "leases" => name.is_empty() || name.starts_with("pintle-"),
-        "configmaps" => name.starts_with("pintle-"),
+        "leases" => name.is_empty() || name.starts_with("pintle"),
+        "configmaps" => name.starts_with("pintle"),
         "namespaces" => name == "pintle-system",
         _ => resource.starts_with("selfsubject") || resource == "subjectaccessreviews",
     }

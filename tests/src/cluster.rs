@@ -188,16 +188,20 @@ impl Cluster {
 
     /// A new user who may do anything.
     pub fn administrator(&self) -> User {
-        self.new_user(Some(ADMIN_GROUP))
+        self.new_user(unique("user"), Some(ADMIN_GROUP))
     }
 
     /// A new user who may do nothing until granted.
     pub fn user(&self) -> User {
-        self.new_user(None)
+        self.new_user(unique("user"), None)
     }
 
-    fn new_user(&self, group: Option<&str>) -> User {
-        let name = unique("user");
+    /// A user with the rights of this namespace's service account.
+    pub fn service_account(&self, name: &str) -> User {
+        self.new_user(format!("system:serviceaccount:{}:{name}", self.namespace), None)
+    }
+
+    fn new_user(&self, name: String, group: Option<&str>) -> User {
         let kubeconfig = self.session.plane.kubeconfig_for(&name, group).expect("a kubeconfig can be written");
         User { name, kubeconfig }
     }

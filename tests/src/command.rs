@@ -44,6 +44,11 @@ pub fn kubectl(arguments: &[&str]) -> Run {
     Run::new(&program, &[&["--cache-dir="], arguments].concat())
 }
 
+/// Another real program, such as `helm`, with no cluster.
+pub fn tool(program: &str, arguments: &[&str]) -> Run {
+    Run::new(Path::new(program), arguments)
+}
+
 impl Cluster {
     /// The real binary, as the administrator. It takes the namespace only from `-n`.
     pub fn pintle(&self, arguments: &[&str]) -> Run {

@@ -32,3 +32,13 @@ pub fn plugin(name: &str) -> Vec<u8> {
 pub fn rebuilt(name: &str, build: u8) -> Vec<u8> {
     [plugin(name).as_slice(), &[0, 7, 5], b"build", &[build]].concat()
 }
+
+/// A version of `echo` that answers from the spec at this JSON pointer, in each parent that has one.
+pub fn echo_reading(pointer: &str) -> Vec<u8> {
+    const MARKER: &[u8] = b"echo-build:   ";
+    let mut component = plugin("echo");
+    let found = component.windows(MARKER.len()).position(|window| window == MARKER);
+    let start = found.expect("echo has its marker") + MARKER.trim_ascii_end().len();
+    component[start..start + pointer.len()].copy_from_slice(pointer.as_bytes());
+    component
+}

@@ -32,6 +32,11 @@ impl Cluster {
 
     /// Prepares a host for any file.
     pub fn host_of(&self, name: &str, component: &[u8]) -> HostBuilder {
+        self.bare_host().component(name, component)
+    }
+
+    /// Prepares a host without a file, which serves the cluster's plugins.
+    pub fn bare_host(&self) -> HostBuilder {
         let builder = HostBuilder {
             cluster: self.clone(),
             user: self.administrator(),
@@ -42,7 +47,6 @@ impl Cluster {
             environment: BTreeMap::new(),
         };
         let builder = builder
-            .component(name, component)
             .flag("--identity", &unique("host"))
             .flag("--listen", "127.0.0.1:0")
             .flag("--log-format", "json")
@@ -149,7 +153,10 @@ impl Deref for Host {
 impl Host {
     /// Waits until every plugin's caches are in sync.
     pub async fn serving(&self) {
-        self.logged("serving", self.setup.plugins.len()).await;
+        match self.setup.plugins.len() {
+            0 => self.logged("serving the cluster's plugins", 1).await,
+            files => self.logged("serving", files).await,
+        };
     }
 
     /// Stops the host with SIGTERM if it is running, starts it as it was, and waits until it serves.

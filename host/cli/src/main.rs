@@ -1,5 +1,6 @@
 //! The `pintle` command: its arguments, and which module serves each.
 
+mod allocator;
 mod build;
 mod cases;
 mod completions;
@@ -78,6 +79,7 @@ fn dispatch(command: Command) -> Result<()> {
 }
 
 fn main() -> ExitCode {
+    allocator::tune();
     terminal::exit_code(dispatch(Cli::parse().command))
 }
 

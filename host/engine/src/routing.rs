@@ -28,14 +28,19 @@ pub enum Slot {
     Filled(Arc<Version>),
 }
 
+impl Slot {
+    fn version(&self) -> Option<&Arc<Version>> {
+        if let Self::Filled(version) = self { Some(version) } else { None }
+    }
+}
+
 impl Routing {
     pub fn to(version: Version) -> Self {
         Self { active: Some(Arc::new(version)), ..Self::default() }
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Arc<Version>> {
-        let held = if let Slot::Filled(held) = &self.held { Some(held) } else { None };
-        self.active.iter().chain(self.canary.iter().map(|(version, _)| version)).chain(held)
+        self.active.iter().chain(self.canary.iter().map(|(version, _)| version)).chain(self.held.version())
     }
 
     /// `None` for a parent that is gone, or is to be left alone.
@@ -63,10 +68,23 @@ impl Routing {
 
     /// Whether the other would give every pass the same inputs.
     pub fn is_like(&self, other: &Self) -> bool {
-        let shape = |routing: &Self| {
-            let share = routing.canary.as_ref().map(|(_, share)| *share);
-            (routing.active.is_some(), std::mem::discriminant(&routing.held), share, Arc::as_ptr(&routing.scope))
+        let canary = |routing: &Self| routing.canary.as_ref().map(|(version, share)| (Arc::as_ptr(version), *share));
+        self.is_like_but_for_canary(other) && canary(self) == canary(other)
+    }
+
+    /// Whether the other would give this parent's pass the same inputs.
+    pub fn is_like_for(&self, other: &Self, parent: &Key) -> bool {
+        let canary = |routing: &Self| {
+            routing.canary.as_ref().filter(|(_, share)| share.includes(parent)).map(|(version, _)| Arc::as_ptr(version))
         };
-        shape(self) == shape(other) && self.versions().map(Arc::as_ptr).eq(other.versions().map(Arc::as_ptr))
+        self.is_like_but_for_canary(other) && canary(self) == canary(other)
+    }
+
+    fn is_like_but_for_canary(&self, other: &Self) -> bool {
+        let shape = |routing: &Self| {
+            let held = (std::mem::discriminant(&routing.held), routing.held.version().map(Arc::as_ptr));
+            (Arc::as_ptr(&routing.scope), routing.active.as_ref().map(Arc::as_ptr), held)
+        };
+        shape(self) == shape(other)
     }
 }

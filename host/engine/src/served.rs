@@ -105,11 +105,12 @@ impl Served {
         self.is_active.load(Ordering::SeqCst)
     }
 
-    /// Passes under way finish as they began. Every parent then gets another.
+    /// Passes under way finish as they began. Every parent for which this is a change then gets another.
     pub fn activate(&self, routing: Routing) {
-        let _old = std::mem::replace(&mut *self.routing.write(), Arc::new(routing));
-        self.is_active.store(true, Ordering::SeqCst);
-        self.revisit(|_| true);
+        let routing = Arc::new(routing);
+        let old = std::mem::replace(&mut *self.routing.write(), routing.clone());
+        let was_active = self.is_active.swap(true, Ordering::SeqCst);
+        self.revisit(|parent| !was_active || !routing.is_like_for(&old, parent));
     }
 
     /// Queues parents behind any edits.

@@ -15,12 +15,12 @@ use crate::spec::{Applied, Migration, Postgres, Status};
 const LONGEST_SQL: usize = 100_000;
 
 pub fn add(db: &Parent<Postgres>, after: [&Child; 2], status: &mut Status, out: &mut Desired) -> Result<()> {
-    let (mut previous, mut has_news) = (None, false);
+    let mut previous = None;
     for Migration { version, sql } in &db.migrations {
         let name = name(db, &format!("migrate-{version}"));
-        // The next one starts once the status says that the last has finished.
-        if has_news || status.migrations.iter().any(|applied| applied.version == *version) {
-            out.keep(job(name));
+        if status.migrations.iter().any(|applied| applied.version == *version) {
+            // While its Job is there, the next one keeps its place behind it, and needs no second write.
+            previous = Some(out.keep(job(name))).filter(|kept| db.is_ready(kept));
             continue;
         }
         let (checksum, connection) = (hash(sql)?, login::connection(db).name);
@@ -33,8 +33,7 @@ pub fn add(db: &Parent<Postgres>, after: [&Child; 2], status: &mut Status, out: 
             env("SQL", sql),
         ]);
         let job = pod.add_as_job(db, &name, out).after_all(after).after_all(&previous);
-        has_news = db.is_ready(&job);
-        if has_news {
+        if db.is_ready(&job) {
             status.migrations.push(Applied { version: *version, checksum });
         }
         previous = Some(job);

@@ -7,7 +7,7 @@ mod decorators;
 mod drift;
 mod explain;
 mod identity;
-mod manifests;
+pub mod manifests;
 mod misbehaviour;
 mod modes;
 mod pruning;

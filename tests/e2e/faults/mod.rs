@@ -30,14 +30,14 @@ fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn is_full_run() -> bool {
+pub fn is_full_run() -> bool {
     let extent = setting("PINTLE_FAULTS");
     assert!(matches!(extent.as_deref(), None | Some("all")), "set PINTLE_FAULTS to `all`, or unset it for a sample");
     extent.is_some()
 }
 
 /// Prints past the test runner, which shows the output of failed tests only.
-fn announce(line: impl std::fmt::Display) {
+pub fn announce(line: impl std::fmt::Display) {
     std::io::stderr().write_all(format!("faults: {line}\n").as_bytes()).unwrap();
 }
 
