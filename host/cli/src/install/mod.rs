@@ -115,9 +115,9 @@ impl Args {
 
     fn objects(&self, Fetched { manifest, component, source }: Fetched) -> Result<Vec<Value>> {
         let name = self.name.as_ref().unwrap_or(&manifest.name);
-        let config = self.config.as_deref().map(input::read_value).transpose()?;
+        let config = self.config.as_deref().map(|file| input::read_config(file, &manifest)).transpose()?;
         let checked = manifest.check_config(config.as_ref().unwrap_or(&json!({})));
-        checked.with_context(|| format!("{} needs another --config", manifest.name))?;
+        checked.with_context(|| format!("{} needs --config", manifest.name))?;
 
         let mut objects: Vec<Value> = manifest.crds.iter().map(|crd| crds::stamped(name, crd)).collect();
         objects.extend(rbac::for_plugin(name, &self.namespace, &manifest));
