@@ -8,19 +8,30 @@ export RUST_TEST_THREADS
 
 WITH := scripts/with-tools
 CARGO := $(WITH) rust -- cargo
-CARGO_TEST := $(WITH) rust kubernetes postgres shipping -- cargo test --workspace --locked --no-fail-fast
+CARGO_TEST := $(WITH) rust kubernetes postgres shipping python node -- cargo test --workspace --locked --no-fail-fast
 
+.PHONY: sdk-tests guests languages
 .PHONY: help demo test faults lint dist plugins build tools clean
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 
 demo: tools plugins ## Run plugins against a throw-away local control plane
 	@$(WITH) rust kubernetes -- scripts/demo
 
-test: tools plugins ## Run the tests; ARGS=site:: picks some by name
+test: tools plugins guests sdk-tests ## Run the tests; ARGS=site:: picks some by name
 	$(CARGO_TEST) $(ARGS)
+
+sdk-tests: ## Test the Python and JavaScript SDKs natively
+	$(WITH) python -- pytest --quiet -p no:cacheprovider guest-sdk/python
+	$(WITH) node -- npm --prefix guest-sdk/js --silent test
+
+languages: tools plugins guests ## Also run the slow tests of Python and Rust projects, which `make test` runs for JavaScript
+	PINTLE_LANGUAGES=all $(CARGO_TEST) --test e2e languages::
+
+guests: build ## Build the Python and JavaScript plugins that the tests share
+	$(WITH) python node -- scripts/build-guests "$(CARGO_TARGET_DIR)"
 
 faults: tools plugins ## Try every injected fault, of which `make test` tries a sample
 	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e faults::
@@ -28,6 +39,7 @@ faults: tools plugins ## Try every injected fault, of which `make test` tries a 
 lint: ## Check formatting and run the linters
 	$(CARGO) fmt --all --check
 	$(WITH) linters -- scripts/lint-scripts
+	$(WITH) node -- scripts/lint-js
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 
 dist: ## Leave a release build in dist/pintle and the plugins in dist/plugins

@@ -62,3 +62,14 @@ async fn dev_leaves_nothing_when_it_is_killed() {
     session.dev.kill().await;
     eventually("the control plane to go", async || session.check_nothing_is_left()).await;
 }
+
+#[tokio::test]
+async fn dev_without_a_plugin_keeps_its_control_plane() {
+    let dev = pintle(&["dev"]).spawn();
+    let line = dev.says(&["export KUBECONFIG="]).await;
+    dev.says(&["listening"]).await;
+    stays("pintle dev to run", async || ensure(dev.is_running(), "that it has ended")).await;
+    let kubeconfig = line.split_once('=').unwrap().1;
+    assert_contains(kubectl(&["get", "namespaces"]).env("KUBECONFIG", kubeconfig).succeeds().await, &["default"]);
+    dev.stop().await;
+}

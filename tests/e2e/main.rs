@@ -10,6 +10,7 @@ mod examples;
 mod faults;
 mod fixtures;
 mod harness;
+mod languages;
 mod lease;
 mod microservice;
 mod offline_commands;

@@ -6,12 +6,15 @@ mod cases;
 mod completions;
 mod connection;
 mod dev;
+mod embedded;
 mod explain;
+mod import;
 mod input;
 mod inspect;
 mod install;
 mod load;
 mod logging;
+mod new;
 mod output;
 mod push;
 mod registry;
@@ -38,6 +41,7 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  pintle new shop --lang python              Start a plugin
   pintle build plugins/site -o site.wasm     Build a plugin
   pintle inspect site.wasm                   See what it serves and what it may touch
   pintle render site.wasm -f site.yaml       See its children, with no cluster
@@ -49,6 +53,8 @@ Examples:
 enum Command {
     Run(run::Args),
     Dev(dev::Args),
+    New(new::Args),
+    Import(import::Args),
     Build(build::Args),
     Inspect(inspect::Args),
     Render(render::Args),
@@ -66,6 +72,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Run(args) => run::run(&args),
         Command::Dev(args) => dev::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::New(args) => new::run(&args),
+        Command::Import(args) => import::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Render(args) => render::run(&args),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::world::Selection;
 use pintle_plan::{Key, Object, Resource};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::Instant;
 
 use crate::api::{Api, Request, retrying};
@@ -32,6 +32,7 @@ pub(crate) struct Shared {
     server: String,
     default_namespace: String,
     is_in_pod: bool,
+    journal: Option<mpsc::UnboundedSender<Write>>,
     writes: Semaphore,
     pub discovery: Discovery,
     pub stores: Registry<Store>,
@@ -43,12 +44,13 @@ impl Cluster {
         connect::connect(&options).await.map(Self::new)
     }
 
-    pub(crate) fn new(Connection { api, server, default_namespace, is_in_pod }: Connection) -> Self {
+    pub(crate) fn new(Connection { api, server, default_namespace, is_in_pod, journal }: Connection) -> Self {
         let (api, signals) = (Arc::new(api), Arc::default());
         Self(Arc::new(Shared {
             server,
             default_namespace,
             is_in_pod,
+            journal,
             writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
             discovery: Discovery::new(&api, &signals),
             stores: Registry::new(&api, &signals, Store::new),
@@ -156,6 +158,10 @@ impl Cluster {
         })
         .await;
         let exchange = Exchange::since(sent);
+        if let (Ok(_), Some(journal)) = (&reply, &self.0.journal) {
+            // The reader may have gone.
+            let _ = journal.send(write.clone());
+        }
         if let Operation::Delete { uid, resource_version, .. } = operation
             && reply.as_ref().map_or_else(|refusal| refusal.code == 404, |body| write::is_status(body))
         {

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use pintle_plan::request::Write;
 use pintle_plan::text::printable;
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::api::{Api, CREDENTIALS_FAILED, Request, UNREACHABLE};
 
@@ -21,6 +23,8 @@ pub struct Options {
     pub request_timeout: Duration,
     /// How long one watch request lasts. A dead connection is noticed a little after that.
     pub watch_timeout: Duration,
+    /// Gets each write that the server has taken.
+    pub journal: Option<UnboundedSender<Write>>,
 }
 
 impl Default for Options {
@@ -30,6 +34,7 @@ impl Default for Options {
             context: None,
             request_timeout: Duration::from_secs(30),
             watch_timeout: Duration::from_secs(240),
+            journal: None,
         }
     }
 }
@@ -70,6 +75,7 @@ pub struct Connection {
     pub server: String,
     pub default_namespace: String,
     pub is_in_pod: bool,
+    pub journal: Option<UnboundedSender<Write>>,
 }
 
 pub async fn connect(options: &Options) -> Result<Connection, ConnectError> {
@@ -92,7 +98,7 @@ pub async fn connect(options: &Options) -> Result<Connection, ConnectError> {
         ConnectError::Client { server: server.clone(), cause }
     })?;
     greet(&api, &server).await?;
-    Ok(Connection { api, server, default_namespace, is_in_pod })
+    Ok(Connection { api, server, default_namespace, is_in_pod, journal: options.journal.clone() })
 }
 
 fn kubeconfig_files(options: &Options) -> Vec<PathBuf> {

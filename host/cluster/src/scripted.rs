@@ -46,6 +46,7 @@ impl Script {
         let api = Api::with_client(kube::Client::new(service, "default"), || None, &Options::default());
         (
             Cluster::new(Connection {
+                journal: None,
                 api,
                 server: String::new(),
                 default_namespace: "default".into(),

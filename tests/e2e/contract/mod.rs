@@ -15,6 +15,6 @@ mod quiet;
 mod readiness;
 mod secrets;
 mod steering;
-mod steps;
+pub mod steps;
 mod teardown;
 mod values;

@@ -53,6 +53,13 @@ pub fn built_in(api_version: &str, kind: &str) -> Option<Resource> {
     })
 }
 
+pub fn built_in_resources() -> impl Iterator<Item = Resource> {
+    BUILT_IN.iter().flat_map(|(api_version, namespaced, cluster_scoped)| {
+        let kinds = namespaced.split_whitespace().chain(cluster_scoped.split_whitespace());
+        kinds.filter_map(|kind| built_in(api_version, kind.trim_end_matches('+')))
+    })
+}
+
 pub fn defines(crd: &Value, group: &str, kind: &str) -> bool {
     crd["spec"]["group"] == group && crd["spec"]["names"]["kind"] == kind
 }

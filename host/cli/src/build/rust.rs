@@ -1,17 +1,16 @@
-//! `pintle build`: turns a plugin's source into a component.
+//! Builds a Rust plugin: Cargo makes a core module, which is then wrapped.
 
-use std::io::{self, Write as _};
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use wit_component::ComponentEncoder;
 
-use crate::terminal;
+use super::{Destination, run_tool};
 
+const INSTALL: &str = "curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- --target wasm32-unknown-unknown";
 const TARGET: &str = "wasm32-unknown-unknown";
 
 /// Defined here, so that a plugin's `Cargo.toml` needs no profile. Macros and build scripts run
@@ -27,59 +26,17 @@ const PROFILE: [&str; 8] = [
     "build-override.codegen-units=256",
 ];
 
-/// Build a plugin folder to a component
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  pintle build\n  pintle build plugins/site -o dist/site.wasm")]
-pub struct Args {
-    /// The folder that holds the plugin's Cargo.toml
-    #[arg(default_value = ".")]
-    dir: PathBuf,
-    /// Where to write the component [default: DIR/<name>.wasm]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-pub fn run(args: &Args) -> Result<()> {
-    let file = build(&args.dir, args.output.as_deref())?;
-    terminal::print(&format!("{}\n", file.display()))
-}
-
-/// The component that a `PLUGIN` argument stands for. A folder is built first.
-pub fn resolve(plugin: &Path) -> Result<PathBuf> {
-    if let Some(reference) = crate::registry::reference(plugin)? {
-        return crate::registry::download(&reference);
-    }
-    if plugin.is_dir() { build(plugin, None) } else { Ok(plugin.to_owned()) }
-}
-
-/// Builds the plugin in `dir`, and returns the file that holds it.
-pub fn build(dir: &Path, output: Option<&Path>) -> Result<PathBuf> {
-    ensure!(dir.is_dir(), "{} is not a folder: name the one that holds the plugin's Cargo.toml", dir.display());
-    ensure!(dir.join("Cargo.toml").is_file(), "{} has no Cargo.toml: name a plugin's folder", dir.display());
+pub fn build(dir: &Path, destination: Destination) -> Result<PathBuf> {
     check_target(dir)?;
     let (name, module) = compile(dir)?;
     let component = wrap(&module)
         .with_context(|| format!("{name} is not a plugin: it needs pintle-sdk and a `#[reconcile]` function"))?;
-    let file = output.map_or_else(|| dir.join(format!("{name}.wasm")), Path::to_owned);
-    replace(&file, &component).with_context(|| format!("cannot write {}", file.display()))?;
-    Ok(file)
-}
-
-/// Runs in the plugin's folder, so that its toolchain file and Cargo configuration apply.
-fn run_tool(command: &mut Command, dir: &Path) -> Result<Output> {
-    let tool = command.get_program().display().to_string();
-    command.current_dir(dir).stdin(Stdio::null()).output().map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => anyhow!(
-            "{tool} is not on the PATH: install Rust with \
-             `curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- --target {TARGET}`"
-        ),
-        _ => anyhow!("cannot run {tool}: {error}"),
-    })
+    destination.write(&name, &component)
 }
 
 fn check_target(dir: &Path) -> Result<()> {
     let rustc = env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
-    let output = run_tool(Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]), dir)?;
+    let output = run_tool(Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]), dir, INSTALL)?;
     ensure!(output.status.success(), "rustc does not work: {}", String::from_utf8_lossy(&output.stderr).trim());
     ensure!(
         Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir(),
@@ -107,7 +64,7 @@ fn compile(dir: &Path) -> Result<(String, Vec<u8>)> {
     if let Some(target_dir) = env::var_os("CARGO_TARGET_DIR").and_then(|path| std::path::absolute(path).ok()) {
         cargo.env("CARGO_TARGET_DIR", target_dir);
     }
-    let output = run_tool(&mut cargo, dir)?;
+    let output = run_tool(&mut cargo, dir, INSTALL)?;
     ensure!(output.status.success(), "cargo could not build {}: its messages are above", dir.display());
     let Some((name, path)) = last_module(&String::from_utf8_lossy(&output.stdout)) else {
         bail!("cargo built no WebAssembly module from {}", dir.display());
@@ -136,26 +93,8 @@ fn wrap(module: &[u8]) -> Result<Vec<u8>> {
     ComponentEncoder::default().validate(true).module(module)?.encode()
 }
 
-/// A host that watches the file never sees half of it, nor a change where there is none.
-fn replace(file: &Path, content: &[u8]) -> Result<()> {
-    if let Ok(existing) = fs::metadata(file) {
-        ensure!(existing.is_file(), "it is not a regular file");
-        if existing.len() == content.len() as u64 && fs::read(file).is_ok_and(|old| old == content) {
-            return Ok(());
-        }
-    }
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.write_all(content)?;
-    draft.persist(file).map_err(|failure| failure.error)?;
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::MetadataExt as _;
-
     use super::*;
 
     #[test]
@@ -165,20 +104,6 @@ mod tests {
 {"reason":"build-finished","success":true}"#;
         assert_eq!(last_module(messages), Some(("my-shop".into(), "/t/my_shop.wasm".into())));
         assert_eq!(package_name("path+file:///a/shop#0.1.0"), Some("shop"));
-    }
-
-    #[test]
-    fn only_a_changed_component_replaces_the_file() {
-        let folder = tempfile::tempdir().unwrap();
-        let file = folder.path().join("new/shop.wasm");
-        let write = |content: &[u8]| {
-            replace(&file, content).unwrap();
-            assert_eq!(fs::read(&file).unwrap(), content);
-            fs::metadata(&file).unwrap().ino()
-        };
-        let first = write(b"one");
-        assert_eq!(write(b"one"), first);
-        assert_ne!(write(b"two"), first);
     }
 
     #[test]

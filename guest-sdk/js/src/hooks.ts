@@ -1,0 +1,104 @@
+// Describes hooks, and derives the manifest from them.
+
+import { knownKeys } from "./checks.ts";
+import { mergeRules, rulesFor, type AccessRule, type Manifest, type Objects, type ParentEntry } from "./manifest.ts";
+import { Plugin, type Policy, type ReconcileHooks, type Reconciler, type ReviewHook } from "./plugin.ts";
+import type { Resource } from "./resource.ts";
+import type { Schema } from "./schema.ts";
+
+/** All of a plugin's hooks share their access, and have one configuration. */
+interface Needs<Config> {
+  reads?: Objects[];
+  /** Lets a namespaced parent reach other namespaces. */
+  crossNamespace?: boolean;
+  config?: Schema<Config>;
+}
+
+export interface ReconcilerOptions<Spec, Status, Config> extends Needs<Config>, ReconcileHooks<Spec, Status, Config> {
+  writes?: Objects[];
+  /** Includes `writes`. */
+  adopts?: Objects[];
+  patches?: Objects[];
+  /** Serves objects of someone else's kind, and returns no status. */
+  decorator?: boolean;
+  labelSelector?: string;
+  annotationSelector?: string;
+}
+
+export interface PolicyOptions<Config> extends Needs<Config>, ReviewHook<Config> {
+  reviews?: Objects[];
+  /** Includes `reviews`. */
+  mutates?: Objects[];
+}
+
+/** What `reconciler` and `policy` make. */
+export interface Hook {
+  needs: Needs<unknown>;
+  rules: AccessRule[];
+  parent?: ParentEntry;
+  reconciler?: Reconciler;
+  policy?: Policy;
+}
+
+const NEEDS = "reads crossNamespace config";
+
+/** Serves the objects of a `resource`, or of an existing kind given as `{apiVersion, kind}`. */
+export function reconciler<Spec, Status, Config = unknown>(
+  kind: Resource<Spec, Status>,
+  options: ReconcilerOptions<NoInfer<Spec>, NoInfer<Status>, Config>,
+): Hook {
+  const known = `reconcile finalize writes adopts patches decorator labelSelector annotationSelector ${NEEDS}`;
+  knownKeys("a reconciler", options, known.split(" "));
+  if (typeof options.reconcile !== "function") throw new TypeError(`the reconciler of ${kind.kind} needs reconcile()`);
+  const { decorator, labelSelector = "", annotationSelector = "", config } = options;
+  return {
+    needs: options,
+    rules: [
+      ...rulesFor(["write"], options.writes),
+      ...rulesFor(["adopt", "write"], options.adopts),
+      ...rulesFor(["patch"], options.patches),
+    ],
+    parent: {
+      apiVersion: kind.apiVersion,
+      kind: kind.kind,
+      role: decorator ? "decorator" : "owner",
+      finalize: options.finalize !== undefined,
+      labelSelector,
+      annotationSelector,
+    },
+    reconciler: { kind, hooks: options, config },
+  };
+}
+
+/** Judges requests. */
+export function policy<Config = unknown>(options: PolicyOptions<Config>): Hook {
+  knownKeys("a policy", options, `review reviews mutates ${NEEDS}`.split(" "));
+  if (typeof options.review !== "function") throw new TypeError("a policy needs review()");
+  const rules = [...rulesFor(["review"], options.reviews), ...rulesFor(["mutate", "review"], options.mutates)];
+  return { needs: options, rules, policy: { rules, hook: options, config: options.config } };
+}
+
+/** Makes a plugin of hooks. Its manifest, CRDs and access all follow from them. */
+export function plugin({ name, version, hooks }: { name: string; version: string; hooks: Hook[] }): Plugin {
+  const reconcilers = hooks.flatMap((hook) => hook.reconciler ?? []);
+  const policies = hooks.flatMap((hook) => hook.policy ?? []);
+  const [config, another] = new Set(hooks.flatMap((hook) => hook.needs.config ?? []));
+  if (another) throw new TypeError("a plugin has one configuration: give its hooks the same schema");
+  const manifest: Manifest = {
+    name,
+    version,
+    hooks: [
+      ...(reconcilers.length > 0 ? (["reconcile"] as const) : []),
+      ...(hooks.some((hook) => hook.parent?.finalize) ? (["finalize"] as const) : []),
+      ...(policies.length > 0 ? (["review"] as const) : []),
+    ],
+    parents: hooks.flatMap((hook) => hook.parent ?? []),
+    crds: reconcilers.flatMap(({ kind }) => (kind.crd ? [kind.crd()] : [])),
+    access: {
+      objects: mergeRules(hooks.flatMap((hook) => [...hook.rules, ...rulesFor(["read"], hook.needs.reads)])),
+      crossNamespace: hooks.some((hook) => hook.needs.crossNamespace),
+    },
+    configSchema: config?.toSchema("config"),
+  };
+  return new Plugin(manifest, reconcilers, policies);
+}

@@ -1,0 +1,17 @@
+export { LOG_LEVELS, ORPHANINGS, PRUNINGS, READINESSES, REMOVALS, WRITE_MODES } from "./contract.ts";
+export type { ChildState, Departure, LogLevel, ObjectRef, ObservedChild, Operation, Origin } from "./contract.ts";
+export type { Orphaning, Pruning, Readiness, Removal, WriteMode } from "./contract.ts";
+export type { ChildOptions, Condition, Desired, Event } from "./desired.ts";
+export { InvalidError, PluginError, ReadError } from "./errors.ts";
+export { hash, hex, parseDuration, secretBytes, secretText } from "./helpers.ts";
+export { plugin, policy, reconciler, type Hook, type PolicyOptions, type ReconcilerOptions } from "./hooks.ts";
+export { cluster, log, randomBytes, type Query } from "./host.ts";
+export { cloneJson, isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from "./json.ts";
+export type { AccessRule, Manifest, Objects, ParentEntry, Verb } from "./manifest.ts";
+export { conditionOf, refOf } from "./objects.ts";
+export type { Kind, KubeObject, Metadata, StoredCondition, Target } from "./objects.ts";
+export type { Parent } from "./parent.ts";
+export { pluginFromManifest, type Plugin, type ReconcileHooks, type ReviewHook } from "./plugin.ts";
+export { resource, type Column, type Resource, type ResourceOptions } from "./resource.ts";
+export { specOf, type Review, type UserInfo, type Verdict } from "./review.ts";
+export { s, type Infer, type Schema } from "./schema.ts";
