@@ -1,8 +1,8 @@
 //! End-to-end tests, a module per topic. `make test` builds the binary and the plugins that they run.
 
 mod app_service;
+mod authoring;
 mod bundle;
-mod cases;
 mod charm;
 mod contract;
 mod dev;

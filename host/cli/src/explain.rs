@@ -1,21 +1,17 @@
 //! `pintle explain`: a parent's children, and what each waits for.
 
 use std::collections::HashMap;
-use std::net::SocketAddr;
 
-use anyhow::{Context, Result, anyhow};
-use pintle_cluster::Cluster;
-use pintle_engine::explain::{Endpoint, find_hosts};
+use anyhow::{Context, Result};
 use pintle_plan::Key;
 use pintle_plan::contract::WriteMode;
-use pintle_plan::marks::Mark;
 use pintle_plan::object::text;
 use pintle_plan::report::{ChildReport, Report};
 use pintle_plan::text::printable;
 use serde_json::json;
 
 use crate::output::Format;
-use crate::{connection, terminal};
+use crate::{target, terminal};
 
 /// Children further down than this are not indented any further.
 const DEEPEST_INDENT: usize = 12;
@@ -24,63 +20,21 @@ const DEEPEST_INDENT: usize = 12;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  pintle explain site/hello\n  pintle explain bundle/shop -n team-a -o json")]
 pub struct Args {
-    /// The parent, named as for kubectl
-    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
-    parent: (String, String),
-    /// The parent's namespace [default: that of the kubeconfig's context]
-    #[arg(short, long)]
-    namespace: Option<String>,
+    #[command(flatten)]
+    target: target::Args,
     /// Print the reports in this format, instead of a tree
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-    /// Ask the host at this address, instead of finding it through its Lease
-    #[arg(long, value_name = "ADDR")]
-    host: Option<SocketAddr>,
-    #[command(flatten)]
-    connection: connection::Args,
-}
-
-fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
-    pair.map(|(kind, name)| (kind.to_owned(), name.to_owned())).ok_or("write a kind and a name, as in site/hello")
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let reports = runtime.block_on(reports(args))?;
+    let served = runtime.block_on(args.target.find("explain"))?;
+    let reports: Vec<Report> = served.reports.into_iter().map(|(_, report)| report).collect();
     terminal::print(&match args.output {
         Some(format) => format.value(&json!(reports)),
         None => reports.iter().map(tree).collect::<Vec<_>>().join("\n"),
     })
-}
-
-async fn reports(args: &Args) -> Result<Vec<Report>> {
-    let (kind, name) = &args.parent;
-    let cluster = Cluster::connect(args.connection.options()).await?;
-    let resource = cluster.find_resource(kind).await?;
-    let resource = resource.with_context(|| format!("the cluster has no kind {kind}: see `kubectl api-resources`"))?;
-    let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let key = resource.key(namespace, name);
-    let object = cluster.fetch(&resource, &key).await?;
-    let object =
-        object.with_context(|| format!("there is no {key}: check the name, and the namespace given with -n"))?;
-    let hosts = match args.host {
-        Some(address) => [Endpoint::Direct(address)].into(),
-        None => find_hosts(&cluster, namespace).await?,
-    };
-    let (mut reports, mut failure) = (Vec::new(), None);
-    for answer in futures::future::join_all(hosts.iter().map(|host| host.ask(&cluster, &key))).await {
-        match answer {
-            Ok(answered) => reports.extend(answered),
-            Err(error) => failure = Some(error),
-        }
-    }
-    match (reports.is_empty(), Mark::on(&object).filter(|mark| mark.child == key), failure) {
-        (false, ..) => Ok(reports),
-        (_, Some(mark), _) => Err(anyhow!("{key} is a child, not a parent: explain {}", mark.parent)),
-        (_, _, Some(error)) => Err(anyhow!("no host that answers serves {key}; {error}")),
-        _ => Err(anyhow!("no running host serves {key}: start one with `pintle run`, or check its plugin's selectors")),
-    }
 }
 
 /// Each child hangs under the last sibling that it comes after.

@@ -81,7 +81,7 @@ pub fn describe_parent(parent: &ParentKind) -> String {
     line
 }
 
-fn describe_rule(rule: &Rule) -> String {
+pub fn describe_rule(rule: &Rule) -> String {
     let group = if rule.group.is_empty() { String::new() } else { format!(".{}", rule.group) };
     let verbs: Vec<&str> = rule.verbs.iter().map(|verb| verb.as_str()).collect();
     let mut line = format!("{}{group}: {}", rule.kind, verbs.join(", "));

@@ -7,6 +7,7 @@ mod completions;
 mod connection;
 mod dev;
 mod embedded;
+mod diff;
 mod explain;
 mod import;
 mod input;
@@ -17,13 +18,16 @@ mod logging;
 mod new;
 mod output;
 mod push;
+mod record;
 mod registry;
 mod release;
 mod render;
+mod replay;
 mod rollout;
 mod run;
 mod serving;
 mod sheet;
+mod target;
 mod terminal;
 
 use std::process::ExitCode;
@@ -47,6 +51,7 @@ Examples:
   pintle render site.wasm -f site.yaml       See its children, with no cluster
   pintle test plugins/site                   Run its cases, with no cluster
   pintle dev plugins/site                    Try it on a throw-away control plane
+  pintle diff site.wasm                      See what it would change in the current cluster
   pintle run --plugin site.wasm              Serve it in the current cluster";
 
 #[derive(Subcommand)]
@@ -59,6 +64,9 @@ enum Command {
     Inspect(inspect::Args),
     Render(render::Args),
     Test(cases::Args),
+    Diff(diff::Args),
+    Record(record::Args),
+    Replay(replay::Args),
     Explain(explain::Args),
     Push(push::Args),
     Install(install::Args),
@@ -82,6 +90,9 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Rollout(args) => rollout::run(&args),
         Command::Release(args) => release::run(&args),
         Command::Test(args) => terminal::verdict(cases::run(&args)),
+        Command::Diff(args) => terminal::verdict(diff::run(&args)),
+        Command::Record(args) => record::run(&args),
+        Command::Replay(args) => terminal::verdict(replay::run(&args)),
         Command::Completions(args) => completions::run(&args),
     }
 }

@@ -73,6 +73,14 @@ impl Sheet {
         terminal::print(&self.text(terminal::has_colour(&std::io::stdout())))
     }
 
+    /// A code block, with a fence that no line in it can close.
+    pub fn markdown(&self) -> String {
+        let text = self.text(false);
+        let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+        let fence = "`".repeat(longest.max(2) + 1);
+        format!("{fence}diff\n{text}{fence}\n")
+    }
+
     pub fn text(&self, has_colour: bool) -> String {
         let paint = |(tone, line): &(Tone, String)| {
             let code = match tone {

@@ -56,6 +56,11 @@ pub fn stamped(owner: &str, crd: &Value) -> Value {
     json!({"apiVersion": CRDS.api_version, "kind": CRDS.kind, "metadata": metadata, "spec": crd["spec"]})
 }
 
+/// Whether this plugin has installed `live`, and from another form than `crd`.
+pub fn is_outdated(owner: &str, live: &Object, crd: &Value) -> bool {
+    live.annotation(INSTALLED_BY) == Some(owner) && live.annotation(HASH) != Some(&hash(crd))
+}
+
 fn hash(crd: &Value) -> String {
     digest(crd.to_string(), 32)
 }
@@ -107,7 +112,7 @@ impl Installer<'_> {
         let mut body = stamped(self.owner, crd);
         body["metadata"]["resourceVersion"] = live.map_or(CREATE_ONLY, Object::resource_version).into();
         let Some(live) = live else { return Ok(Some(body)) };
-        if live.annotation(INSTALLED_BY) != Some(self.owner) || live.annotation(HASH) == Some(&hash(crd)) {
+        if !is_outdated(self.owner, live, crd) {
             return Ok(None);
         }
         let installed = &live.value()["spec"];

@@ -12,9 +12,11 @@ use serde::Deserialize;
 use tokio::net::TcpListener;
 
 use crate::host::Host;
+use crate::record;
 
 pub async fn serve(listener: TcpListener, host: Arc<Host>) {
-    let routes = Router::new().route("/healthz", get(health)).route("/explain", get(explain)).with_state(host);
+    let routes = Router::new().route("/healthz", get(health)).route("/explain", get(explain));
+    let routes = routes.route("/record", get(record)).with_state(host);
     if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!(%error, "the endpoint has stopped");
     }
@@ -25,6 +27,10 @@ async fn health(State(host): State<Arc<Host>>) -> (StatusCode, String) {
         troubles if troubles.is_empty() => (StatusCode::OK, "ok\n".into()),
         troubles => (StatusCode::SERVICE_UNAVAILABLE, troubles.join("\n") + "\n"),
     }
+}
+
+async fn record(State(host): State<Arc<Host>>, Query(request): Query<record::Request>) -> Json<record::Reply> {
+    Json(record::answer(host.plugins().iter().find(|served| *served.id == request.plugin), &request).await)
 }
 
 #[derive(Deserialize)]

@@ -17,6 +17,7 @@ use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
 use pintle_plan::{Key, Object, Resource};
+use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::host::{DEFAULT_NAMESPACE, Host};
@@ -94,7 +95,10 @@ fn advertised(lease: &Object) -> Option<Endpoint> {
 impl Endpoint {
     /// One report for each of the host's plugins that serves the parent.
     pub async fn ask(&self, cluster: &Cluster, parent: &Key) -> Result<Vec<Report>, Error> {
-        let question = format!("/explain?parent={}", escape(&parent.encode()));
+        self.query(cluster, &format!("/explain?parent={}", escape(&parent.encode()))).await
+    }
+
+    pub(crate) async fn query<T: DeserializeOwned>(&self, cluster: &Cluster, question: &str) -> Result<T, Error> {
         let (host, answer) = match self {
             Self::Direct(address) => {
                 let answer = tokio::time::timeout(TIMEOUT, get(format!("http://{address}{question}"))).await;
@@ -126,7 +130,7 @@ async fn get(url: String) -> Result<Bytes, String> {
     body.map(|body| body.to_bytes()).map_err(|error| error.to_string())
 }
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.bytes().fold(String::new(), |mut escaped, byte| {
         let _ = match byte {
             b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => write!(escaped, "{}", char::from(byte)),

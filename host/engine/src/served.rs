@@ -158,6 +158,13 @@ impl Served {
         self.records.lock().get(parent)?.health.clone()
     }
 
+    /// What a pass over the parent would start from, if this host serves it now.
+    pub fn starting_point(&self, key: &Key) -> Option<(Arc<Version>, pintle_plan::Parent, Arc<Tracker>, Memory)> {
+        let (tracker, memory) = self.records.lock().get(key).map(|it| (it.tracker.clone(), it.memory.clone()))?;
+        let routing = self.is_active().then(|| self.routing())?;
+        routing.route(key).map(|(version, parent)| (version.clone(), parent, tracker, memory))
+    }
+
     /// Runs one pass, and returns when the next is due.
     pub async fn pass(&self, job: &Job) -> Option<(Instant, Priority)> {
         let _under_way = self.passes.read().await;

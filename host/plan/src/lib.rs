@@ -24,6 +24,7 @@ pub mod plugin;
 pub mod preview;
 pub mod readiness;
 mod reads;
+pub mod recording;
 mod redact;
 pub mod report;
 pub mod request;

@@ -35,6 +35,11 @@ impl Redactor {
         }
     }
 
+    /// Stops masking the values that are not to be kept.
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.values.retain(|(_, value)| keep(value));
+    }
+
     /// For the API server's words, which can quote any part of a request.
     pub fn server_text(&self, text: &str) -> String {
         self.clean(text, 4)

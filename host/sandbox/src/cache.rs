@@ -61,6 +61,34 @@ impl Cache {
         Ok(mapped.inspect_err(|error| self.warn(error)).unwrap_or(compiled))
     }
 
+    /// Keeps the component itself on disk too, so that a recording can include it at no cost in memory.
+    pub fn keep_source(&self, digest: &str, bytes: &[u8]) {
+        let (folder, path) = (self.sources(), self.sources().join(digest.replace(':', "-")));
+        let is_whole = |file: &File| file.metadata().is_ok_and(|metadata| metadata.len() == bytes.len() as u64);
+        if File::open(&path).ok().filter(is_whole).is_some_and(|file| file.set_modified(SystemTime::now()).is_ok()) {
+            return;
+        }
+        let store = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+            draft.write_all(bytes)?;
+            io::Result::Ok(draft.persist(&path)?)
+        };
+        // A folder that cannot be used has been warned of.
+        if store().is_ok() {
+            evict(&folder, MAX_BYTES / 4);
+        }
+    }
+
+    pub fn source(&self, digest: &str) -> Option<Vec<u8>> {
+        let bytes = fs::read(self.sources().join(digest.replace(':', "-"))).ok()?;
+        digest.ends_with(&pintle_plan::text::digest(&bytes, 64)).then_some(bytes)
+    }
+
+    fn sources(&self) -> PathBuf {
+        self.folder.with_file_name("components")
+    }
+
     fn warn(&self, error: &wasmtime::Error) {
         let (folder, error) = (self.folder.display(), one_line(error));
         tracing::warn!("cannot cache compiled plugins in {folder}: {error}; set PINTLE_CACHE_DIR to another folder");

@@ -123,6 +123,7 @@ impl Sandbox {
         };
         let component = component.map_err(|error| LoadError::Invalid(one_line(&error)))?;
         let linked = Linked::new(&self.0.linker, &component)?;
+        self.0.cache.iter().for_each(|cache| cache.keep_source(&digest, bytes));
         let memories = component.resources_required().map_or(usize::MAX, |needs| needs.num_memories as usize);
         Ok(Compiled { digest, size: bytes.len(), memories, linked })
     }
@@ -148,6 +149,15 @@ impl Program {
     /// `sha256:` and the hash of the component's bytes.
     pub fn digest(&self) -> &str {
         &self.compiled.digest
+    }
+
+    /// The component's bytes, if the cache still has them. Blocks.
+    pub fn source(&self) -> Option<Vec<u8>> {
+        self.sandbox.0.cache.as_ref()?.source(self.digest())
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
     }
 
     /// The component's size in bytes.

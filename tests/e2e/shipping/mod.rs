@@ -1,5 +1,6 @@
 //! `ClusterPlugin`s: their sources, grants and rollouts. They are cluster-wide, so each test has a plane of its own.
 
+mod authoring;
 mod canary;
 mod grants;
 mod install;

@@ -78,6 +78,12 @@ pub fn run(args: &Args) -> Result<bool> {
     sheet.print().map(|()| failed == 0)
 }
 
+/// Fills in the expectations of the cases in one file. Returns whether all of them could be played.
+pub fn update(file: &Path, program: &Program) -> Result<bool> {
+    let mut tally = Tally::default();
+    run_file(file, &file::read(file)?, program, true, &mut tally).map(|()| tally.failed == 0)
+}
+
 fn case_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),

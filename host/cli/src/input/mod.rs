@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 pub use self::place::Place;
 use self::place::Source;
 pub use self::rewrite::{Revision, rewrite};
+pub use self::text::MAX_MIB;
 
 /// An object, and the file and line that it came from.
 pub struct Input {

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use pintle_tests::*;
 
 /// A plugin's folder with this one file of cases.
-pub fn folder_with(test: &str, cases: impl AsRef<[u8]>) -> PathBuf {
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("cases").join(test);
-    std::fs::remove_dir_all(&folder).ok();
+fn folder_with(test: &str, cases: impl AsRef<[u8]>) -> PathBuf {
+    let folder = super::scratch(test);
     std::fs::create_dir_all(folder.join("tests")).unwrap();
     std::fs::write(folder.join("tests/a.yaml"), cases).unwrap();
     folder

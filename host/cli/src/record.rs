@@ -1,0 +1,85 @@
+//! `pintle record`: saves one call of a running plugin, with all that it reads.
+
+use std::io::{IsTerminal as _, Write as _};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use pintle_plan::recording::Recording;
+
+use crate::input::MAX_MIB;
+use crate::target::Served;
+use crate::{replay, target, terminal};
+
+/// Save one call of a running plugin with all its reads, for `pintle replay`
+#[derive(clap::Args)]
+#[command(after_help = "\
+The host calls the plugin once more for the purpose, and writes nothing.
+
+Examples:
+  pintle record site/hello -o hello.json
+  pintle record postgres/shop-db -n shop --secrets > shop-db.json")]
+pub struct Args {
+    #[command(flatten)]
+    target: target::Args,
+    /// Where to write the recording [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Include the values of Secrets, which you must be allowed to read, and the random seed
+    #[arg(long)]
+    secrets: bool,
+    /// Which plugin to record, if several serve the parent
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let file = args.output.as_deref().filter(|file| file.as_os_str() != "-");
+    ensure!(file.is_some() || !std::io::stdout().is_terminal(), "a recording is too long to read here: add -o FILE");
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let mut recording = runtime.block_on(record(args))?;
+    let mut json = encode(&recording)?;
+    if json.len() > MAX_MIB << 20 {
+        recording.component = None;
+        json = encode(&recording)?;
+    }
+    ensure!(json.len() <= MAX_MIB << 20, "the call reads and returns more than the limit of {MAX_MIB} MiB");
+    match file {
+        Some(file) => write_private(file, &json).with_context(|| format!("cannot write {}", file.display()))?,
+        None => terminal::print(&json)?,
+    }
+    if recording.component.is_none() {
+        terminal::note("note: the plugin is too large to include, or not in the host's cache: replay with --plugin");
+    }
+    terminal::note(&match replay::missing(&recording) {
+        Some(missing) => format!("note: left out, without --secrets: {missing}"),
+        None => "note: it includes the values of the Secrets that the plugin has: keep it as safe as those".into(),
+    });
+    Ok(())
+}
+
+async fn record(args: &Args) -> Result<Recording> {
+    let Served { cluster, parent, reports } = args.target.find("record").await?;
+    let is_chosen = |plugin: &String| args.name.as_ref().is_none_or(|name| name == plugin);
+    match reports.iter().filter(|(_, report)| is_chosen(&report.plugin)).collect::<Vec<_>>()[..] {
+        [(host, report)] => Ok(host.record(&cluster, &report.plugin, &parent, args.secrets).await?),
+        _ => {
+            let plugins: Vec<&str> = reports.iter().map(|(_, report)| report.plugin.as_str()).collect();
+            bail!("{} is served by {}: choose one with --name", parent.key(), plugins.join(" and "))
+        }
+    }
+}
+
+fn encode(recording: &Recording) -> Result<String> {
+    Ok(serde_json::to_string_pretty(recording)? + "\n")
+}
+
+/// Only its owner can read the file, and it is there whole or not at all.
+fn write_private(file: &Path, text: &str) -> std::io::Result<()> {
+    if file.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return std::fs::write(file, text);
+    }
+    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
+    draft.write_all(text.as_bytes())?;
+    Ok(draft.persist(&file).map(drop)?)
+}

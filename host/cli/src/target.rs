@@ -1,0 +1,85 @@
+//! The parent that a command is about, and the running hosts that serve it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use pintle_cluster::Cluster;
+use pintle_engine::explain::{Endpoint, find_hosts};
+use pintle_plan::marks::Mark;
+use pintle_plan::report::Report;
+use pintle_plan::{Object, Resource};
+
+use crate::connection;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The parent, named as for kubectl
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    parent: (String, String),
+    /// The parent's namespace [default: that of the kubeconfig's context]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Ask the host at this address, instead of finding it through its Lease
+    #[arg(long, value_name = "ADDR")]
+    host: Option<SocketAddr>,
+    #[command(flatten)]
+    connection: connection::Args,
+}
+
+pub struct Served {
+    pub cluster: Cluster,
+    pub parent: Object,
+    /// One for each plugin that serves it, and never none.
+    pub reports: Vec<(Endpoint, Report)>,
+}
+
+pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
+    pair.map(|(kind, name)| (kind.to_owned(), name.to_owned())).ok_or("write a kind and a name, as in site/hello")
+}
+
+pub async fn fetch(
+    cluster: &Cluster,
+    (kind, name): &(String, String),
+    namespace: &str,
+) -> Result<(Arc<Resource>, Object)> {
+    let resource = cluster.find_resource(kind).await?;
+    let resource = resource.with_context(|| format!("the cluster has no kind {kind}: see `kubectl api-resources`"))?;
+    let key = resource.key(namespace, name);
+    let object = cluster.fetch(&resource, &key).await?;
+    let object =
+        object.with_context(|| format!("there is no {key}: check the name, and the namespace given with -n"))?;
+    Ok((resource, object))
+}
+
+impl Args {
+    /// `command` is the one to suggest for the right object.
+    pub async fn find(&self, command: &str) -> Result<Served> {
+        let cluster = Cluster::connect(self.connection.options()).await?;
+        let namespace = self.namespace.as_deref().unwrap_or(cluster.default_namespace());
+        let (_, parent) = fetch(&cluster, &self.parent, namespace).await?;
+        let key = parent.key();
+        let hosts = match self.host {
+            Some(address) => [Endpoint::Direct(address)].into(),
+            None => find_hosts(&cluster, namespace).await?,
+        };
+        let answers = futures::future::join_all(hosts.iter().map(|host| host.ask(&cluster, &key))).await;
+        let (mut reports, mut failure) = (Vec::new(), None);
+        for (host, answer) in hosts.iter().zip(answers) {
+            match answer {
+                Ok(answered) => reports.extend(answered.into_iter().map(|report| (host.clone(), report))),
+                Err(error) => failure = Some(error),
+            }
+        }
+        match (reports.is_empty(), Mark::on(&parent).filter(|mark| mark.child == key), failure) {
+            (false, ..) => Ok(Served { cluster, parent, reports }),
+            (_, Some(mark), _) => Err(anyhow!("{key} is a child, not a parent: {command} {}", mark.parent)),
+            (_, _, Some(error)) => Err(anyhow!("no host that answers serves {key}; {error}")),
+            _ => Err(anyhow!(
+                "no running host serves {key}: start one with `pintle run`, or check its plugin's selectors"
+            )),
+        }
+    }
+}
