@@ -5,18 +5,15 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use pintle_plan::call::{Call, CallResult};
-use pintle_plan::contract::{Answer, Child, ChildState, Millis, WriteMode};
+use pintle_plan::contract::{Answer, Child, ChildState, WriteMode};
 use pintle_plan::object::{items, text};
-use pintle_plan::offline::{Cluster, Driver, MisfitKind};
+use pintle_plan::offline::{Cluster, MisfitKind};
 use pintle_plan::report::Report;
 use pintle_plan::{Key, Object};
 use pintle_sandbox::Program;
 use serde_json::Value;
 
 use super::name::names;
-
-/// How far the clock is moved to see whether the answer follows it. It changes the second and the minute.
-const NUDGE: Millis = 61_001;
 
 pub type Caller<'a> = Box<dyn FnMut(Call) -> CallResult + 'a>;
 
@@ -109,30 +106,5 @@ impl<'a> Referee<'a> {
 
     fn is_excused(&self, key: &Key) -> bool {
         self.excused_children.iter().any(|name| names(name, key, &self.parent))
-    }
-
-    /// A case's clock stands still, which hides an answer that follows it. So a copy of the cluster
-    /// gets two passes at later times. One write may be a deadline's doing, but not one in each.
-    pub fn check_steady(&self, cluster: &Cluster, driver: &Driver<Caller<'_>>) -> Result<(), String> {
-        let until_wake = driver.wake_of(&self.parent).map(|wake| wake.saturating_sub(cluster.now()));
-        let nudge = until_wake.map_or(NUDGE, |wait| NUDGE.min(wait / 3));
-        let copy = cluster.fork();
-        let mut driver = driver.fork(&copy, |call| self.program.call(call));
-        let mut changed = None;
-        for _ in 0..2 {
-            copy.set_now(copy.now() + nudge);
-            driver.pass(&self.parent);
-            changed = copy.take_writes().into_iter().rfind(|it| it.before != it.after && it.write.key.kind != "Event");
-            if changed.is_none() {
-                break;
-            }
-            // What follows from a change that was due is not the clock's doing.
-            let _ = driver.settle();
-            copy.take_writes();
-        }
-        changed.map_or(Ok(()), |exchange| {
-            let name = exchange.write.key.seen_from(&self.parent.namespace);
-            Err(format!("the plugin never settles: {name} changes on every pass, although only time goes by"))
-        })
     }
 }

@@ -73,7 +73,9 @@ impl<'a> Scene<'a> {
         if let Some(time) = step.advance {
             self.advance(time, &step.place.at("advance"))?;
         }
-        self.referee.check_steady(&self.cluster, &self.driver).map_err(|problem| step.place.error(problem))
+        let Some(key) = self.driver.follows_clock(&self.parent) else { return Ok(()) };
+        let name = key.seen_from(&self.parent.namespace);
+        bail!(step.place.error(format!("the plugin never settles: {name} changes whenever time goes by")))
     }
 
     fn act(&mut self, step: &Step) -> Result<()> {

@@ -104,7 +104,7 @@ impl Cluster {
     }
 
     /// A copy that goes its own way, with no log, writes or disturbance yet.
-    pub fn fork(&self) -> Self {
+    pub(super) fn fork(&self) -> Self {
         let copy = Self::new();
         *copy.server() = self.server().clone();
         copy.0.ledgers.lock().clone_from(&self.0.ledgers.lock());

@@ -60,17 +60,33 @@ impl<F: FnMut(Call) -> CallResult> Driver<F> {
         self.memories.values_mut().for_each(Memory::forgive);
     }
 
-    /// A driver that knows what this one does, for a [fork](Cluster::fork) of its cluster.
-    pub fn fork<G>(&self, cluster: &Cluster, call: G) -> Driver<G> {
-        Driver {
-            reader: Arc::new(Reader(cluster.clone())),
+    /// An object that is written whenever time has passed, which a clock that stands still hides.
+    /// A copy of the cluster gets two later passes: one write may be a deadline's doing, but not one in each.
+    pub fn follows_clock(&mut self, parent: &Key) -> Option<Key> {
+        /// It changes the millisecond, the second and the minute.
+        const NUDGE: Millis = 61_001;
+        let copy = self.reader.0.fork();
+        let nudge = self.wake_of(parent).map_or(NUDGE, |wake| NUDGE.min(wake.saturating_sub(copy.now()) / 3));
+        let mut driver = Driver {
+            reader: Arc::new(Reader(copy.clone())),
             plugin: self.plugin.clone(),
-            call,
+            call: &mut self.call,
             memories: self.memories.clone(),
-            wakes: self.wakes.clone(),
-            reports: self.reports.clone(),
+            wakes: BTreeMap::new(),
+            reports: BTreeMap::new(),
             auto_ready: self.auto_ready,
-        }
+        };
+        let mut written_later = || {
+            copy.set_now(copy.now() + nudge);
+            driver.pass(parent);
+            let changed =
+                copy.take_writes().into_iter().find(|it| it.before != it.after && it.write.key.kind != "Event")?;
+            // What follows from that change is not the clock's doing.
+            let _ = driver.settle();
+            copy.take_writes();
+            Some(changed.write.key)
+        };
+        written_later().and_then(|_| written_later())
     }
 
     /// Runs passes over all parents until nothing changes, and reports on those that are left.

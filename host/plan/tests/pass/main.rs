@@ -3,6 +3,7 @@
 mod abandonment;
 mod answers;
 mod children;
+mod clock;
 mod garbage;
 mod lag;
 mod model;
