@@ -71,5 +71,6 @@ async fn dev_without_a_plugin_keeps_its_control_plane() {
     stays("pintle dev to run", async || ensure(dev.is_running(), "that it has ended")).await;
     let kubeconfig = line.split_once('=').unwrap().1;
     assert_contains(kubectl(&["get", "namespaces"]).env("KUBECONFIG", kubeconfig).succeeds().await, &["default"]);
+    assert!(!dev.log().contains("ERROR"));
     dev.stop().await;
 }

@@ -37,7 +37,7 @@ pub struct TakeOver {
 }
 
 impl Plugin {
-    pub(crate) const FINALIZED_PREFIX: &str = "finalized.pintle.dev/";
+    pub const FINALIZED_PREFIX: &str = "finalized.pintle.dev/";
 
     /// A plugin that goes by its manifest's name, and serves every namespace.
     pub fn new(manifest: Manifest, config: &Value) -> Result<Self, ManifestError> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pintle_plan::preview::differences;
 use pintle_plan::request::{CREATE_ONLY, Operation, Write};
 use pintle_plan::text::printable;
-use pintle_plan::{Key, marks};
+use pintle_plan::{Key, Plugin, marks};
 use serde_json::{Value, json};
 
 const MOST_FIELDS: usize = 8;
@@ -28,12 +28,12 @@ impl Changes {
                 self.0.remove(&key);
                 format!("- {key}")
             }
-            Operation::Merge { patch, .. } => format!("~ {key}: {}", fields(&json!({}), &content(patch))?),
+            Operation::Merge { patch, .. } => format!("~ {key}: {}", fields(None, &content(patch))?),
             Operation::Apply { body, status } => {
                 let is_new = body["metadata"]["resourceVersion"] == CREATE_ONLY;
                 let body = content(body);
                 let before = self.0.entry(key.clone()).or_default().insert((manager, status), body.clone());
-                match fields(before.as_ref().unwrap_or(&json!({})), &body) {
+                match fields(before, &body) {
                     _ if is_new => format!("+ {key}"),
                     Some(fields) => format!("~ {key}: {fields}"),
                     None if status || body == json!({}) => return None,
@@ -52,7 +52,11 @@ fn content(mut body: Value) -> Value {
     sections.retain(|name, section| match (name.as_str(), section) {
         ("apiVersion" | "kind", _) => false,
         ("metadata", Value::Object(fields)) => {
-            fields.retain(|field, _| field == "labels" || field == "annotations");
+            fields.retain(|field, entries| {
+                let Value::Object(entries) = entries else { return false };
+                entries.retain(|key, _| !key.starts_with(Plugin::FINALIZED_PREFIX));
+                (field == "labels" || field == "annotations") && !entries.is_empty()
+            });
             !fields.is_empty()
         }
         ("status", Value::Object(fields)) => {
@@ -64,8 +68,15 @@ fn content(mut body: Value) -> Value {
     body
 }
 
-fn fields(before: &Value, after: &Value) -> Option<String> {
-    let mut paths: Vec<String> = differences(before, after).into_iter().map(|field| field.path).collect();
+/// The maps alone, against which every other field shows as new.
+fn outline(value: &Value) -> Value {
+    let maps = value.as_object().into_iter().flatten().filter(|(_, inner)| inner.is_object());
+    maps.map(|(key, inner)| (key.clone(), outline(inner))).collect()
+}
+
+fn fields(before: Option<Value>, after: &Value) -> Option<String> {
+    let before = before.unwrap_or_else(|| outline(after));
+    let mut paths: Vec<String> = differences(&before, after).into_iter().map(|field| field.path).collect();
     if paths.len() > MOST_FIELDS {
         let more = paths.split_off(MOST_FIELDS).len();
         paths.push(format!("{more} more"));
@@ -96,6 +107,9 @@ mod tests {
         assert_eq!(tell("app", apply(CREATE_ONLY, json!({"a": "1", "b": "1"}))), "+ Secret/login in shop");
         assert_eq!(tell("app", apply("7", json!({"a": "2", "b": "1"}))), "~ Secret/login in shop: data.a");
         assert_eq!(tell("app", apply("8", json!({"a": "2", "b": "1"}))), "~ Secret/login in shop: applied again");
+        assert_eq!(tell("patcher", apply("8", json!({"c": "1"}))), "~ Secret/login in shop: data.c");
+        let record = json!({"metadata": {"annotations": {"finalized.pintle.dev/app": "uid"}}});
+        assert_eq!(tell("app", Operation::Merge { patch: record, status: false }), "");
         assert_eq!(tell(HOST, apply("9", json!({}))), "");
         assert_eq!(tell("app", Operation::Merge { patch: json!({"metadata": {"finalizers": []}}), status: false }), "");
         assert_eq!(tell("app", Operation::Apply { body: json!({"status": {"conditions": []}}), status: true }), "");

@@ -186,7 +186,7 @@ fn differences(object: &Object, spec: &Spec, is_decorator: bool) -> Vec<String> 
     let selects = |rule: &super::controller::Rule| {
         [&rule.label_selector, &rule.annotation_selector].iter().any(|it| it.text().is_ok_and(|it| !it.is_empty()))
     };
-    if spec.parents().any(selects) {
+    if spec.parents().any(selects) && !spec.child_resources.is_empty() {
         notes.push("a parent that stops matching the selectors loses its children".into());
     }
     if spec.hooks.finalize.is_some() {
