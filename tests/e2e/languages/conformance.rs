@@ -2,11 +2,13 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use pintle_local::Tether;
 use pintle_tests::*;
 
 use crate::contract::manifests::*;
 use crate::contract::steps::*;
 
+const RECORDING: &str = "call.json";
 const INTEGERS: [i64; 4] = [1_000_000, 9_007_199_254_740_993, i64::MIN, i64::MAX];
 
 #[tokio::test]
@@ -44,6 +46,15 @@ async fn conforms(component: &str, place: &str) {
         async { secrets(&fresh().await, &host).await },
         async { values(&fresh().await, component).await },
     );
+}
+
+/// A folder with a recording of the Echo `app`, and that file's text.
+async fn recorded(cluster: &Cluster) -> (Tether, String) {
+    let folder = Tether::new("pintle-record-").unwrap();
+    let record = cluster.pintle(&["record", "echo/app", "-n", cluster.namespace(), "-o", RECORDING]);
+    record.folder(folder.folder()).succeeds().await;
+    let text = std::fs::read_to_string(folder.folder().join(RECORDING)).unwrap();
+    (folder, text)
 }
 
 async fn reads(cluster: &Cluster) {
@@ -277,9 +288,11 @@ async fn secrets(cluster: &Cluster, host: &Host) {
     host.says(&["pintle_plugin", "logged "]).await;
     let explained = cluster.pintle(&["explain", "echo/app", "-n", cluster.namespace()]).output().await;
     assert_contains(&explained.stdout, &["slipped"]);
+    let (_, recording) = recorded(cluster).await;
+    assert_contains(&recording, &["slipped"]);
     converge(&parent, json!({"pruning": "allow-empty"})).await;
     ours.gone().await;
-    let told = format!("{stalled} {explained:?} {:?} {}", parent.events().await, host.log());
+    let told = format!("{stalled} {explained:?} {recording} {:?} {}", parent.events().await, host.log());
     for value in [theirs, first, second, &made, &remade] {
         assert!(!told.contains(value) && !told.contains(&STANDARD.encode(value)), "{value} got out");
     }
@@ -297,7 +310,10 @@ async fn values(cluster: &Cluster, component: &str) {
     assert_eq!(parent.field("/status/data").await, data);
 
     let rendered = pintle(&["render", &plugin_path(component), "-f", "-"]).input(app).succeeds().await;
-    for integer in INTEGERS {
-        assert_contains(&rendered, &[&format!("- {integer}\n")]);
+    let (folder, _) = recorded(cluster).await;
+    let replayed = pintle(&["replay", RECORDING, "-o", "yaml"]).folder(folder.folder()).succeeds().await;
+    for integer in INTEGERS.map(|integer| format!("- {integer}\n")) {
+        assert_contains(&rendered, &[&integer]);
+        assert_eq!(replayed.matches(&integer).count(), 2, "in the child and in the status:\n{replayed}");
     }
 }
