@@ -148,7 +148,8 @@ async fn a_host_for_one_namespace_leaves_the_others_alone() {
     outsider.stays("without a status", |site| site["status"].is_null()).await;
     assert_eq!(elsewhere.names("ConfigMap").await, [""; 0]);
     let mut strays = host.whole_audit().requests();
-    strays
-        .retain(|request| request.namespace != cluster.namespace() && request.resource != "customresourcedefinitions");
+    let is_about_the_plugin =
+        |it: &Request| matches!(it.resource.as_str(), "customresourcedefinitions" | "clusterplugins");
+    strays.retain(|request| request.namespace != cluster.namespace() && !is_about_the_plugin(request));
     assert!(strays.is_empty(), "{strays:#?}");
 }

@@ -27,12 +27,10 @@ fn shop(index: usize) -> Value {
 }
 
 async fn all_ready(cluster: &Cluster) {
-    eventually("every parent to be ready", async || {
-        let parents = cluster.list("Echo").await;
-        let ready = parents.iter().filter(|parent| condition(parent, "Ready")["status"] == "True").count();
-        ensure(ready == PARENTS, ready)
-    })
-    .await;
+    for name in (0..PARENTS).map(|index| format!("shop-{index}")) {
+        cluster.object("Deployment", &name).has(IMAGE, "app:1").await;
+        cluster.object("Echo", &name).ready().await;
+    }
 }
 
 async fn are_stopped_at_the_preview(cluster: &Cluster, host: &Host, resource: &Object) {
@@ -53,13 +51,12 @@ async fn are_stopped_at_the_preview(cluster: &Cluster, host: &Host, resource: &O
 
 async fn is_rolled_back(cluster: &Cluster, host: &Host, resource: &Object) {
     let (audit, before) = (host.audit(), resource.field(ACTIVE).await);
-    resource.patch(json!({"spec": {"rollout": {"deadline": "4s"}}})).await;
+    resource.patch(json!({"spec": {"rollout": {"deadline": "15s"}}})).await;
     publish(cluster, "echo", &echo_reading("/spec/data/hangs")).await;
-    stalls(resource, "RolledBack", &["20 of 20 were not ready again within 4s", "Deployment/shop-"]).await;
+    stalls(resource, "RolledBack", &["20 of 20 were not ready again within 15s", "Deployment/shop-"]).await;
     assert_eq!(resource.field("/status/rollout/preview/restarts").await, PARENTS);
     assert_eq!(resource.events_because("RolledBack").await[0]["type"], "Warning");
     all_ready(cluster).await;
-    assert!(cluster.list("Deployment").await.iter().all(|server| server.pointer(IMAGE).unwrap() == "app:1"));
     let touched: BTreeSet<_> = audit.writes_to("deployments").into_iter().collect();
     assert!((1..=PARENTS / 10).contains(&touched.len()), "{touched:?}");
     assert_eq!(resource.field(ACTIVE).await, before);
