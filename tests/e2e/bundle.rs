@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use pintle_tests::*;
 
-use crate::fixtures::config_map;
+use crate::fixtures::{LONG, config_map};
 
 const ENV_HASH: &str = "/spec/template/metadata/annotations/smith.atlassian.com~1envRefHash";
 
@@ -178,7 +178,7 @@ async fn a_custom_kind_is_used_once_its_crd_is_installed_and_is_ready_as_that_sa
     let [first, second, third] = ["first", "second", "third"].map(|name| cluster.object("Oven", name));
     first.exists().await;
     bundle.condition("Error", "False").await;
-    second.stays_absent().await;
+    stays_for(LONG, "the second to stay absent", async || ensure(second.try_get().await.is_none(), "it")).await;
     assert_eq!(cluster.names("Oven").await, ["first"]);
 
     first.patch_status(json!({"heat": "Hot!", "advice": "pie"})).await;
@@ -272,7 +272,7 @@ async fn a_hand_made_object_is_left_alone_and_is_an_error_until_it_goes() {
     let before = hand_made.get().await;
     let bundle = apply(&cluster, &[resource(settings("x", "bundled"), &[])]).await;
     assert_contains(resource_is(&bundle, "x", "TerminalError").await, &["ConfigMap/x"]);
-    hand_made.stays("as it was", |object| *object == before).await;
+    stays_for(LONG, "it to stay as it was", async || ensure(hand_made.get().await == before, "a change")).await;
 
     hand_made.delete().await;
     bundle.ready().await;
@@ -326,4 +326,15 @@ async fn a_deleted_bundles_objects_go_after_those_that_depend_on_them() {
     writes.dedup();
     let order = ["delete deployments/d", "delete configmaps/c", "patch bundles/shop"].map(String::from);
     assert!(writes.ends_with(&order), "{writes:?}");
+}
+
+#[tokio::test]
+async fn a_root_of_a_retired_api_says_what_is_missing_and_nothing_is_created() {
+    let cluster = Cluster::shared().await;
+    let _host = cluster.host("bundle").start().await;
+    let retired = json!({"apiVersion": "extensions/v1beta1", "kind": "Ingress", "metadata": {"name": "root"}});
+    let bundle = apply(&cluster, &[resource(retired, &[]), resource(config_map("leaf"), &["root"])]).await;
+    bundle.condition_because("Error", "True", "RetriableError").await;
+    assert_contains(bundle.field("/status/resourceStatuses").await, &["extensions/v1beta1", "DependenciesNotReady"]);
+    assert_eq!(cluster.names("ConfigMap").await, ["pintle-bundle"]);
 }

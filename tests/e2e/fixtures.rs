@@ -2,6 +2,8 @@
 
 use pintle_tests::*;
 
+/// How long nothing must happen, where no short resync can stand in for the wait.
+pub const LONG: std::time::Duration = std::time::Duration::from_secs(10);
 /// Where a Site's content is in its ConfigMap.
 pub const PAGE: &str = "/data/index.html";
 

@@ -50,9 +50,27 @@ async fn sigterm_finishes_the_pass_under_way_before_the_lease_is_given_up() {
 
     host.signal(Signal::TERM);
     host.lease("site").stays("held", |lease| lease["spec"]["holderIdentity"] == host.identity()).await;
+    let late = cluster.apply(crate::fixtures::site("late")).await;
     held.release();
     assert!(host.exit().await.success());
     assert_eq!(cluster.object("ConfigMap", "web").field(PAGE).await, "Last words");
     assert_eq!(site.field("/status/observedGeneration").await, 2);
     assert_ne!(host.lease("site").field(HOLDER).await, host.identity());
+    assert_eq!(late.field("/status").await, Value::Null);
+}
+
+#[tokio::test]
+async fn a_host_that_is_cut_off_loses_its_lease_and_serves_again_afterwards() {
+    let cluster = Cluster::shared().await;
+    let proxy = cluster.proxy().await;
+    let host = cluster.host("site").through(&proxy).flag("--lease-duration", "10s");
+    let host = host.flag("--watch-timeout", "2s").flag("--request-timeout", "5s").start().await;
+    let site = ready_site(&cluster, "web").await;
+    let silence = proxy.black_hole();
+    host.says(&["lost the Lease"]).await;
+    site.patch(json!({"spec": {"content": "Meanwhile"}})).await;
+    host.health(503).await;
+    silence.lift();
+    cluster.object("ConfigMap", "web").has(PAGE, "Meanwhile").await;
+    host.health(200).await;
 }

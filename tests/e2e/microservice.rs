@@ -67,7 +67,7 @@ impl Web {
     }
 
     async fn stays_as(&self, snapshot: &Value) {
-        stays("the files, the template and the Pods to stay", async || {
+        stays_for(crate::fixtures::LONG, "the files, the template and the Pods to stay", async || {
             let now = self.snapshot().await;
             ensure(now == *snapshot, now)
         })

@@ -76,10 +76,17 @@ async fn a_broken_file_leaves_the_old_version_serving_until_a_good_one_comes() {
     let site = ready_site(&cluster, "web").await;
     let whole = next_version();
     let core_module = b"\0asm\x01\0\0\0";
-    for (round, broken) in [&whole[..whole.len() / 2], b"Not WebAssembly", core_module, b""].into_iter().enumerate() {
+    let cases = [
+        (&whole[..whole.len() / 2], "site.wasm: it is truncated"),
+        (b"Not WebAssembly", "site.wasm: it is text"),
+        (core_module, "site.wasm: it is a core WebAssembly module"),
+        (b"", "site.wasm: it is empty"),
+        (&plugin("reloader"), "now holds the plugin reloader"),
+    ];
+    for (round, (broken, cause)) in cases.into_iter().enumerate() {
         let complaints = host.lines(KEPT).len();
         host.swap("site", broken);
-        assert_contains(format!("{:?}", host.logged(KEPT, complaints + 1).await), &["site.wasm"]);
+        assert_contains(format!("{:?}", host.logged(KEPT, complaints + 1).await), &[cause]);
         publish(&cluster, &site, &format!("Round {round}")).await;
     }
     assert_eq!(host.lines("reloaded").len(), 0);

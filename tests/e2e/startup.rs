@@ -60,7 +60,34 @@ async fn missing_rbac_gets_one_clear_message() {
         .grant_everywhere(&user, json!([{"apiGroups": ["apiextensions.k8s.io"], "resources": ["*"], "verbs": ["*"]}]))
         .await;
 
-    says_once(&cluster.host("site").user(&user).spawn(), &[&user.name, "list", "deployments"]).await;
+    let host = cluster.host("site").user(&user).spawn();
+    says_once(&host, &[&user.name, "list", "deployments"]).await;
+    cluster
+        .apply(crate::fixtures::site("web"))
+        .await
+        .condition_saying("Ready", "False", &["list", "deployments"])
+        .await;
+}
+
+#[tokio::test]
+async fn a_crd_is_installed_and_listed_with_patience_and_again_after_it_is_deleted() {
+    let cluster = Cluster::dedicated().await;
+    let proxy = cluster.proxy().await;
+    let install = proxy.on(Match::writes().path("customresourcedefinitions"), Fault::Status(500));
+    let busy = proxy.on(Match::lists().path("v1alpha1/sites").times(3), Fault::RetryAfter(429, 2));
+    let host = cluster.host("site").through(&proxy).spawn();
+    install.sprung_times(6).await;
+    assert!(busy.hits().is_empty());
+    install.lift();
+    assert!(busy.sprung_times(3).await.windows(2).all(|pair| (pair[1].at - pair[0].at).as_secs() >= 2));
+    host.serving().await;
+
+    let crd = cluster.object("CustomResourceDefinition", "sites.apps.pintle.dev");
+    let uid = crd.uid().await;
+    crd.delete().await;
+    crd.recreated(&uid).await;
+    crd.condition("Established", "True").await;
+    ready_site(&cluster, "web").await;
 }
 
 #[tokio::test]

@@ -208,3 +208,12 @@ pub fn overlay(base: &mut Value, over: Value) {
         (base, over) => *base = over,
     }
 }
+
+/// `null` for an empty list or map, so that the host leaves the field out.
+pub fn unless_empty(value: impl serde::Serialize) -> Value {
+    match serde_json::json!(value) {
+        Value::Array(items) if items.is_empty() => Value::Null,
+        Value::Object(fields) if fields.is_empty() => Value::Null,
+        filled => filled,
+    }
+}

@@ -70,7 +70,7 @@ pub use serde_json::{self, Map, Value, json};
 
 pub use crate::child::Child;
 pub use crate::condition::{Condition, Event};
-pub use crate::desired::{Desired, overlay};
+pub use crate::desired::{Desired, overlay, unless_empty};
 pub use crate::error::{Error, ErrorKind, Result, check_unique, decode, decode_strict};
 pub use crate::hash::hash;
 pub use crate::kind::{Kind, Untyped, View};

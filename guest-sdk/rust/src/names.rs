@@ -32,6 +32,7 @@ pub fn check_data_key(field: impl Display, key: &str) -> Result<()> {
 
 /// The key of a label or an annotation.
 pub fn check_qualified_name(field: impl Display, key: &str) -> Result<()> {
+    require(!is_mark(key), &field, key, "left to the host, whose mark it is")?;
     let (has_good_prefix, name) = key.split_once('/').map_or((true, key), |(prefix, name)| (is_dns_name(prefix), name));
     let holds = has_good_prefix && name.len() <= 63 && is_word(name, is_key_char);
     require(holds, field, key, "like `name` or `example.com/name`, with a name of at most 63 characters")
@@ -41,6 +42,19 @@ pub fn check_qualified_name(field: impl Display, key: &str) -> Result<()> {
 pub fn check_label_value(field: impl Display, value: &str) -> Result<()> {
     let holds = value.is_empty() || (value.len() <= 63 && is_word(value, is_key_char));
     require(holds, field, value, "at most 63 letters, digits, and inner `-`, `_` and `.`")
+}
+
+/// Whether a key is one of the host's marks, with which it refuses a whole answer.
+pub fn is_mark(key: &str) -> bool {
+    ["pintle.dev/owner", "pintle.dev/bucket", "pintle.dev/mark"].contains(&key)
+        || key.starts_with("finalized.pintle.dev/")
+}
+
+/// The name of a container's port.
+pub fn check_port_name(field: impl Display, name: &str) -> Result<()> {
+    check_dns_label(&field, name, 15)?;
+    let holds = name.contains(|c: char| c.is_ascii_lowercase()) && !name.contains("--");
+    require(holds, field, name, "a name with a letter, and no two dashes in a row")
 }
 
 /// The keys and values of labels, or of a node selector.
@@ -106,6 +120,7 @@ mod tests {
             ("a", "b c", [false, true]),
             ("A.b/c", "d", [false, true]),
             ("a b", "c", [false, false]),
+            ("pintle.dev/owner", "c", [false, false]),
         ] {
             let map = Labels::from([(key.into(), value.into())]);
             assert_eq!([check_labels("f", &map).is_ok(), check_annotations("f", &map).is_ok()], verdicts, "{key}");

@@ -38,6 +38,9 @@ enum Action {
         /// Wait for the end, and fail unless the new version serves
         #[arg(short, long, conflicts_with = "output")]
         watch: bool,
+        /// First wait until the host has seen this digest in the source; a reference from `pintle push` will do
+        #[arg(long, requires = "watch")]
+        digest: Option<String>,
         /// Print the whole status in this format
         #[arg(short, long, value_name = "FORMAT")]
         output: Option<Format>,
@@ -69,7 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
     block_on(async {
         let (cluster, name) = (Cluster::connect(target.connection.options()).await?, &target.name);
         match args.action {
-            Action::Status { watch: true, .. } => watch(&cluster, name).await,
+            Action::Status { watch: true, ref digest, .. } => watch(&cluster, name, digest.as_deref()).await,
             Action::Status { output, .. } => {
                 let (status, _) = read(&cluster, name).await?;
                 terminal::print(&output.map_or_else(|| summary(&status), |format| format.value(&json!(status))))
@@ -92,11 +95,13 @@ async fn read(cluster: &Cluster, name: &str) -> Result<(Status, bool)> {
     Ok((status, is_current))
 }
 
-async fn watch(cluster: &Cluster, name: &str) -> Result<()> {
-    let mut told = String::new();
+async fn watch(cluster: &Cluster, name: &str, digest: Option<&str>) -> Result<()> {
+    let (digest, mut told) = (digest.and_then(|text| text.rsplit('@').next()), String::new());
     loop {
         let (status, is_current) = read(cluster, name).await?;
-        let ready = status.condition("Ready").filter(|_| is_current);
+        let ready = status
+            .condition("Ready")
+            .filter(|_| is_current && (digest.is_none() || status.source_digest.as_deref() == digest));
         if let Some(ready) = ready.filter(|_| !status.is("Reconciling")) {
             terminal::print(&summary(&status))?;
             ensure!(status.is("Ready"), "the rollout has stopped: {}", ready.reason);

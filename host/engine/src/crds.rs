@@ -30,7 +30,7 @@ static CRDS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
 /// Which of the CRDs that differ from the installed ones are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Extent {
-    /// Those with a version that is not served yet. The others are only checked.
+    /// Only what is missing altogether: a CRD, or one of its versions. The rest is checked.
     Unserved,
     All,
 }
@@ -126,12 +126,12 @@ impl Installer<'_> {
                 )
             })?;
         }
-        let is_served = |wanted: &Value| {
-            items(&installed["versions"])
-                .iter()
-                .any(|it| it["name"] == wanted["name"] && it["served"] == wanted["served"])
-        };
-        Ok((self.extent == Extent::All || !items(&crd["spec"]["versions"]).iter().all(is_served)).then_some(body))
+        if self.extent == Extent::Unserved {
+            let Some(spec) = additive::serving_too(installed, &body["spec"]) else { return Ok(None) };
+            (body["spec"], body["metadata"]["annotations"][HASH]) =
+                (spec, live.annotation(HASH).unwrap_or_default().into());
+        }
+        Ok(Some(body))
     }
 }
 

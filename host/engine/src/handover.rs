@@ -128,7 +128,11 @@ impl Handover<'_> {
 
     /// Returns how many had the plugin's finalizer.
     pub async fn unhold_parents(&self) -> Result<usize, Refusal> {
-        self.edit_all(self.parent_kinds().await?, Selector::default(), unhold).await
+        self.unhold(self.parent_kinds().await?).await
+    }
+
+    pub async fn unhold(&self, kinds: Vec<Arc<Resource>>) -> Result<usize, Refusal> {
+        self.edit_all(kinds, Selector::default(), unhold).await
     }
 
     /// Each kind once, in any version. One whose CRD has gone has no objects.

@@ -1,9 +1,13 @@
 //! Whether a parent does well on the version that serves it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use pintle_plan::report::Standing;
 use tokio::time::Instant;
+
+/// How long an edit excuses a parent that is not ready.
+const CATCHING_UP: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Health {
@@ -11,6 +15,8 @@ pub struct Health {
     pub is_paused: bool,
     /// Since when it has been ready, and the generation that it last was ready with.
     sound: Option<(Instant, Option<i64>)>,
+    /// Since when it has been catching up with an edit.
+    behind_since: Option<Instant>,
 }
 
 /// What one pass has shown.
@@ -33,11 +39,15 @@ impl Health {
             Standing::Reconciling if !has_failed => sound.filter(|(_, ready_with)| *ready_with != generation),
             _ => None,
         };
-        Self { revision: revision.clone(), is_paused: standing == Standing::Paused, sound }
+        let behind_since = (sound.is_some() && standing != Standing::Ready)
+            .then(|| earlier.and_then(|earlier| earlier.behind_since).unwrap_or_else(Instant::now));
+        Self { revision: revision.clone(), is_paused: standing == Standing::Paused, sound, behind_since }
     }
 
     pub fn sound_since(&self) -> Option<Instant> {
-        self.sound.map(|(since, _)| since)
+        self.sound
+            .map(|(since, _)| since)
+            .filter(|_| self.behind_since.is_none_or(|since| since.elapsed() < CATCHING_UP))
     }
 }
 
@@ -51,6 +61,21 @@ mod tests {
             Some(Health::after(earlier.as_ref(), &Arc::from(*revision), showing))
         });
         last.is_some_and(|health| health.sound_since().is_some())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_edit_excuses_a_parent_only_for_a_while() {
+        let revision = Arc::from("a");
+        let showing = |standing, generation| Showing { standing, has_failed: false, generation: Some(generation) };
+        let ready = Health::after(None, &revision, showing(Standing::Ready, 1));
+        let behind = Health::after(Some(&ready), &revision, showing(Standing::Reconciling, 2));
+        tokio::time::advance(CATCHING_UP).await;
+        let behind = Health::after(Some(&behind), &revision, showing(Standing::Reconciling, 3));
+        assert_eq!(behind.sound_since(), None);
+        assert_eq!(
+            Health::after(Some(&behind), &revision, showing(Standing::Ready, 3)).sound_since(),
+            ready.sound_since()
+        );
     }
 
     #[test]

@@ -106,13 +106,13 @@ impl Lifecycle {
     async fn take_up(&mut self, candidate: Candidate) -> Result<(), Error> {
         let served = self.served.clone();
         let Some(running) = &self.running else {
-            self.install_crds(&candidate).await?;
+            self.install_crds(&candidate, Extent::All).await?;
             return self.activate(candidate, "serving").await;
         };
         if candidate.is_same_as(running) {
             return Ok(());
         }
-        let swapped = match self.install_crds(&candidate).await {
+        let swapped = match self.install_crds(&candidate, Extent::All).await {
             Ok(()) => self.activate(candidate, "reloaded").await,
             failed => failed,
         };
@@ -126,9 +126,9 @@ impl Lifecycle {
         Ok(())
     }
 
-    async fn install_crds(&self, candidate: &Candidate) -> Result<(), Error> {
+    async fn install_crds(&self, candidate: &Candidate, extent: Extent) -> Result<(), Error> {
         let Served { host, permit, id, .. } = &*self.served;
-        let installer = Installer { host, permit, owner: id, extent: Extent::All, patience: Patience::Endless };
+        let installer = Installer { host, permit, owner: id, extent, patience: Patience::Endless };
         installer.install(&candidate.plugin.manifest.crds).await
     }
 
@@ -147,6 +147,7 @@ impl Lifecycle {
     }
 
     async fn rebind(&self, running: &Candidate) -> Result<(), Error> {
+        self.install_crds(running, Extent::Unserved).await?;
         let version = Version::bind(&self.served, running, &self.tracker, Patience::Endless).await?;
         if !self.served.routing().active.as_ref().is_some_and(|active| active.is_bound_like(&version)) {
             self.served.activate(Routing::to(version));

@@ -1,6 +1,7 @@
 //! Which version of a plugin serves which parent.
 
 use std::collections::BTreeSet;
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 use pintle_plan::{Key, Parent};
@@ -16,7 +17,9 @@ pub struct Routing {
     pub active: Option<Arc<Version>>,
     /// The older version that held parents stay on. Without one, they stay on the active.
     pub held: Slot,
-    pub canary: Option<(Arc<Version>, Share)>,
+    pub canary: Slot,
+    /// The parents that the canary serves.
+    pub share: Option<Share>,
 }
 
 #[derive(Clone, Default)]
@@ -29,7 +32,11 @@ pub enum Slot {
 }
 
 impl Slot {
-    fn version(&self) -> Option<&Arc<Version>> {
+    fn identity(&self) -> (Discriminant<Self>, Option<*const Version>) {
+        (discriminant(self), self.version().map(Arc::as_ptr))
+    }
+
+    pub fn version(&self) -> Option<&Arc<Version>> {
         if let Self::Filled(version) = self { Some(version) } else { None }
     }
 }
@@ -40,7 +47,7 @@ impl Routing {
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Arc<Version>> {
-        self.active.iter().chain(self.canary.iter().map(|(version, _)| version)).chain(self.held.version())
+        self.active.iter().chain(self.canary.version()).chain(self.held.version())
     }
 
     /// `None` for a parent that is gone, or is to be left alone.
@@ -52,11 +59,15 @@ impl Routing {
         if !self.scope.includes(object) && !is_held_up() {
             return None;
         }
-        let version = match (self.scope.holds(object), &self.held, &self.canary) {
-            (true, Slot::Filled(held), _) => held,
-            (true, Slot::Missing, _) => return None,
-            (false, _, Some((canary, share))) if share.includes(key) => canary,
-            _ => self.active.as_ref()?,
+        let slot = match self.scope.holds(object) {
+            true => &self.held,
+            false if self.is_in_share(key) => &self.canary,
+            false => &Slot::Empty,
+        };
+        let version = match slot {
+            Slot::Filled(version) => version,
+            Slot::Missing => return None,
+            Slot::Empty => self.active.as_ref()?,
         };
         Some((version, if Arc::ptr_eq(version, first) { parent } else { version.parent(key)? }))
     }
@@ -66,25 +77,24 @@ impl Routing {
         self.versions().flat_map(|version| version.parent_keys()).collect()
     }
 
+    fn is_in_share(&self, parent: &Key) -> bool {
+        self.share.is_some_and(|share| share.includes(parent))
+    }
+
     /// Whether the other would give every pass the same inputs.
     pub fn is_like(&self, other: &Self) -> bool {
-        let canary = |routing: &Self| routing.canary.as_ref().map(|(version, share)| (Arc::as_ptr(version), *share));
-        self.is_like_but_for_canary(other) && canary(self) == canary(other)
+        self.is_like_but_for_canary(other)
+            && (self.canary.identity(), self.share) == (other.canary.identity(), other.share)
     }
 
     /// Whether the other would give this parent's pass the same inputs.
     pub fn is_like_for(&self, other: &Self, parent: &Key) -> bool {
-        let canary = |routing: &Self| {
-            routing.canary.as_ref().filter(|(_, share)| share.includes(parent)).map(|(version, _)| Arc::as_ptr(version))
-        };
+        let canary = |routing: &Self| routing.is_in_share(parent).then(|| routing.canary.identity());
         self.is_like_but_for_canary(other) && canary(self) == canary(other)
     }
 
     fn is_like_but_for_canary(&self, other: &Self) -> bool {
-        let shape = |routing: &Self| {
-            let held = (std::mem::discriminant(&routing.held), routing.held.version().map(Arc::as_ptr));
-            (Arc::as_ptr(&routing.scope), routing.active.as_ref().map(Arc::as_ptr), held)
-        };
+        let shape = |it: &Self| (Arc::as_ptr(&it.scope), it.active.as_ref().map(Arc::as_ptr), it.held.identity());
         shape(self) == shape(other)
     }
 }

@@ -126,6 +126,8 @@ impl Served {
     pub async fn suspend(&self) {
         self.is_active.store(false, Ordering::SeqCst);
         drop(self.passes.write().await);
+        // Nobody sees how the parents do from now on.
+        self.records.lock().values_mut().for_each(|record| record.health = None);
     }
 
     /// Stops the watches too.

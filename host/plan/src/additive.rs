@@ -20,6 +20,16 @@ pub fn join(live: &Value, wanted: &Value) -> Result<Value, Vec<String>> {
     let Some(versions) = joined.get_mut("versions").and_then(Value::as_array_mut) else {
         return Err(vec!["it has no versions".into()]);
     };
+    // Objects pass from one version to another unconverted, and each prunes what it does not know.
+    let stored = items(&live["versions"]).iter().find(|old| old["storage"] == true).unwrap_or(&Value::Null);
+    for new in versions.iter_mut().filter(|new| items(&live["versions"]).iter().all(|old| old["name"] != new["name"])) {
+        let name = text(&new["name"]).to_owned();
+        if let Some(schema) =
+            new.pointer_mut("/schema/openAPIV3Schema").filter(|_| wanted["conversion"]["strategy"] != "Webhook")
+        {
+            join_schemas(&stored["schema"]["openAPIV3Schema"], schema, &name, &mut breaks);
+        }
+    }
     for old in items(&live["versions"]).iter().filter(|old| old.is_object()) {
         let Some(new) = versions.iter_mut().find(|new| new.is_object() && new["name"] == old["name"]) else {
             let mut kept = old.clone();
@@ -35,6 +45,23 @@ pub fn join(live: &Value, wanted: &Value) -> Result<Value, Vec<String>> {
         }
     }
     if breaks.is_empty() { Ok(joined) } else { Err(breaks) }
+}
+
+/// The live `spec` with the versions that only `joined` serves, and no other change. `None` if there is none.
+pub fn serving_too(live: &Value, joined: &Value) -> Option<Value> {
+    let mut spec = live.clone();
+    let versions = spec.get_mut("versions")?.as_array_mut()?;
+    for wanted in items(&joined["versions"]).iter().filter(|wanted| wanted["served"] == true) {
+        match versions.iter_mut().find(|version| version["name"] == wanted["name"]) {
+            Some(known) => known["served"] = json!(true),
+            None => {
+                let mut added = wanted.clone();
+                added["storage"] = json!(false);
+                versions.push(added);
+            }
+        }
+    }
+    (spec != *live).then_some(spec)
 }
 
 fn join_schemas(old: &Value, new: &mut Value, path: &str, breaks: &mut Vec<String>) {
@@ -112,6 +139,17 @@ mod tests {
         let flags = |it: &Value| json!([it["name"], it["served"], it["storage"]]);
         let versions: Vec<Value> = items(&joined["versions"]).iter().map(flags).collect();
         assert_eq!(versions, [json!(["v2", true, true]), json!(["v1", true, false])]);
+    }
+
+    #[test]
+    fn a_new_version_keeps_the_stored_fields_and_can_be_served_before_it_is_stored() {
+        let old = spec("v1", object(json!({"size": {"type": "string"}}), &[]));
+        let joined = join(&old, &spec("v2", object(json!({}), &[]))).unwrap();
+        assert_eq!(joined["versions"][0]["schema"], old["versions"][0]["schema"]);
+        let early = serving_too(&old, &joined).unwrap();
+        assert_eq!(early["versions"][0], old["versions"][0]);
+        assert_eq!([&early["versions"][1]["name"], &early["versions"][1]["storage"]], [&json!("v2"), &json!(false)]);
+        assert_eq!(serving_too(&early, &joined), None);
     }
 
     #[test]

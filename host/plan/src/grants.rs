@@ -88,7 +88,9 @@ impl Grants {
     }
 
     fn has_parent(&self, asked: &ParentKind) -> bool {
-        self.parents.iter().any(|granted| fits(&granted.group, asked.group()) && fits(&granted.kind, &asked.kind))
+        // A plugin may patch its parent, so no wildcard hands it the resources that hold its grants.
+        let has_group = |granted: &str| granted == asked.group() || (granted == "*" && asked.group() != "pintle.dev");
+        self.parents.iter().any(|granted| has_group(&granted.group) && fits(&granted.kind, &asked.kind))
     }
 
     fn has_crd(&self, crd: &Value) -> bool {
@@ -191,5 +193,12 @@ mod tests {
         greedy.access.objects = with_objects(json!([{"group": "*", "kind": "*", "verbs": ["read"]}])).objects;
         assert_eq!(Grants::asked_by(&manifest()).missing(&greedy), ["objects: read on *.*"]);
         assert_eq!(Grants::asked_by(&greedy).missing(&greedy), [""; 0]);
+
+        let any_parent =
+            Grants { parents: vec![GroupKind { group: "*".into(), kind: "*".into() }], ..Grants::asked_by(&greedy) };
+        assert_eq!(any_parent.missing(&greedy), [""; 0]);
+        (greedy.parents[0].api_version, greedy.parents[0].kind) =
+            ("pintle.dev/v1alpha1".into(), "ClusterPlugin".into());
+        assert_eq!(any_parent.missing(&greedy), ["parents: ClusterPlugin.pintle.dev"]);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::unless_empty;
 use pintle_sdk::{ObservedChild, hash, overlay};
 
 use crate::spec::{App, AppService, WorkloadKind};
@@ -142,9 +143,4 @@ fn kind_name(kind: WorkloadKind) -> &'static str {
 
 fn labels(app: &App) -> Value {
     json!({LABEL: app.name()})
-}
-
-/// The host leaves out a field that is `null`.
-fn unless_empty(data: &BTreeMap<String, String>) -> Option<&BTreeMap<String, String>> {
-    (!data.is_empty()).then_some(data)
 }

@@ -21,6 +21,16 @@ pub fn validate(app: &Object<AppService>) -> Result<()> {
     check_unique("spec.secrets", app.secrets.iter().map(|it| &it.name))?;
     check_unique("spec.services", app.services.iter().map(|it| &it.name))?;
     check_unique("spec.ingresses", app.ingresses.iter().map(|it| &it.name))?;
+    // For these the host would refuse the whole answer, not just the one child.
+    let secrets = app.secrets.iter().map(|it| ("spec.secrets[].name", &it.name));
+    for (field, name) in secrets.chain(app.ingresses.iter().map(|it| ("spec.ingresses[].name", &it.name))) {
+        if name.contains(['/', '%']) || name.starts_with('.') {
+            names::check_dns_name(field, name)?;
+        }
+    }
+    for key in app.ingresses.iter().flat_map(|it| it.annotations.keys()).filter(|key| names::is_mark(key)) {
+        names::check_qualified_name("spec.ingresses[].annotations", key)?;
+    }
     for (index, map) in app.config_maps.iter().enumerate() {
         names::check_dns_name(format_args!("spec.configMaps[{index}].name"), &map.name)?;
         let field = format!("spec.configMaps[name={}].data", map.name);

@@ -13,8 +13,6 @@ use crate::references::{self, escaped_marker, marker};
 
 const ENV_HASH: &str = "smith.atlassian.com/envRefHash";
 const MAX_DEPTH: usize = 64;
-const HOST_MARKS: [&str; 3] = ["pintle.dev/owner", "pintle.dev/bucket", "pintle.dev/mark"];
-const HOST_RECORD_PREFIX: &str = "finalized.pintle.dev/";
 
 /// The manifest as it is written in the Bundle.
 fn written(resource: &Resource) -> Result<&Map<String, Value>> {
@@ -78,10 +76,9 @@ fn check_metadata(metadata: &Value, namespace: &str) -> Result<()> {
     if !(given.is_null() || given == "" || given == namespace) {
         return refuse("namespace", "must be the Bundle's own: leave it out");
     }
-    let is_mark = |key: &String| HOST_MARKS.contains(&key.as_str()) || key.starts_with(HOST_RECORD_PREFIX);
     for field in ["labels", "annotations"] {
         match &metadata[field] {
-            Value::Object(entries) if entries.keys().any(is_mark) => {
+            Value::Object(entries) if entries.keys().any(|key| pintle_sdk::names::is_mark(key)) => {
                 return refuse(field, "has one of Pintle's own marks: leave it out");
             }
             Value::Object(_) | Value::Null => {}

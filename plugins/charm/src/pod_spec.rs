@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Probe;
-use pintle_sdk::names::{check_data_key, check_dns_label, check_dns_name};
+use pintle_sdk::names::{check_data_key, check_dns_label, check_dns_name, check_port_name};
 use pintle_sdk::prelude::*;
 use pintle_sdk::{check_unique, decode, decode_strict};
 
@@ -146,14 +146,22 @@ impl Container {
             return invalid("ports", "each needs a `containerPort` from 1, and the protocol TCP, UDP or SCTP");
         }
         for name in self.ports.iter().filter_map(|port| given(&port.name)) {
-            check_dns_label(format_args!("{path}.ports[].name"), name, 15)?;
+            check_port_name(format_args!("{path}.ports[].name"), name)?;
         }
         if let Some((name, _)) = self.config.iter().find(|(_, it)| it.is_null() || it.is_array() || it.is_object()) {
             return invalid(&format!("config.{name}"), "must be a string, a number or a boolean");
         }
         for (field, probe) in [("livenessProbe", &self.liveness_probe), ("readinessProbe", &self.readiness_probe)] {
             if let Some(probe) = probe {
-                decode_strict::<Probe>(&format!("{path}.{field}"), probe)?;
+                let Probe { exec, http_get, tcp_socket, grpc, .. } = decode_strict(&format!("{path}.{field}"), probe)?;
+                if [exec.is_some(), http_get.is_some(), tcp_socket.is_some(), grpc.is_some()]
+                    .iter()
+                    .filter(|is_set| **is_set)
+                    .count()
+                    != 1
+                {
+                    return invalid(field, "needs exactly one of `exec`, `httpGet`, `tcpSocket` and `grpc`");
+                }
             }
         }
         for (index, set) in self.files.iter().enumerate() {

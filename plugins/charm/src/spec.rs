@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pintle_sdk::network::ServiceType;
 use pintle_sdk::prelude::*;
 
 use crate::status::Status;
@@ -99,16 +100,6 @@ pub struct Frontend {
     /// Adds an Ingress for this host name.
     #[field(max_len = 253, pattern = r"^((\*\.)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
     pub external_hostname: Option<String>,
-}
-
-#[schema]
-#[derive(Default)]
-pub enum ServiceType {
-    #[default]
-    #[serde(rename = "ClusterIP")]
-    ClusterIp,
-    NodePort,
-    LoadBalancer,
 }
 
 impl CharmApplication {

@@ -13,10 +13,18 @@ const MAX_STATEFUL_NAME_LEN: usize = 52;
 
 pub fn spec(app: &Object<CharmApplication>, pod: Option<&PodSpec>) -> Result<()> {
     let max_len = if app.filesystems.is_empty() { 63 } else { MAX_STATEFUL_NAME_LEN };
-    names::check_dns_label("metadata.name", app.name(), max_len)?;
+    let has_service = !app.filesystems.is_empty() || pod.is_none_or(|pod| !pod.omit_service_frontend);
+    let check_name = if has_service { names::check_service_name } else { names::check_dns_label };
+    check_name("metadata.name", app.name(), max_len)?;
     names::check_labels("spec.tags", &app.tags)?;
     for (index, device) in app.devices.iter().enumerate() {
         names::check_qualified_name(format_args!("spec.devices[{index}].type"), &device.resource)?;
+        if !device.resource.contains('/') && !device.resource.starts_with("hugepages-") {
+            return Err(Error::invalid(
+                format_args!("spec.devices[{index}].type"),
+                "must have a domain, as nvidia.com/gpu does",
+            ));
+        }
         names::check_label_value(format_args!("spec.devices[{index}].gpu"), given(&device.gpu).unwrap_or_default())?;
     }
     names::check_labels("spec.placement", &app.node_selector()?)?;

@@ -83,7 +83,6 @@ fn resources(app: &App) -> Option<Value> {
     (!limits.is_empty()).then(|| json!({"limits": limits, "requests": (!requests.is_empty()).then_some(requests)}))
 }
 
-/// `null` for no items, which the host leaves out.
-fn list(items: impl Iterator<Item = Value>) -> Option<Vec<Value>> {
-    Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
+fn list(items: impl Iterator<Item = Value>) -> Value {
+    pintle_sdk::unless_empty(items.collect::<Value>())
 }

@@ -1,6 +1,7 @@
 //! One version of a service: all that changes only by an update.
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::unless_empty;
 use pintle_sdk::{hash, pod};
 
 use crate::api::{Microservice, REVISION};
@@ -40,9 +41,4 @@ fn pod_spec(service: &Object<Microservice>) -> Value {
         "imagePullSecrets": unless_empty(&service.image_pull_secrets),
         "volumes": [{"name": "config", "configMap": {"name": children::config_name(service)}}],
     })
-}
-
-/// The host leaves out a field that is `null`.
-fn unless_empty<T>(list: &[T]) -> Option<&[T]> {
-    (!list.is_empty()).then_some(list)
 }

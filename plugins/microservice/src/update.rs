@@ -6,7 +6,7 @@
 use pintle_sdk::prelude::*;
 
 use crate::api::{LABEL, Microservice, REVISION, Status, Step};
-use crate::children::{Plan, deployment_ref};
+use crate::children::{Plan, deployment_ref, token_name};
 use crate::release::Release;
 
 /// The Deployment as it is now.
@@ -68,8 +68,10 @@ pub fn advance(
     out: &mut Desired,
 ) -> Result<Status> {
     let is_rolled_out = service.has_rolled_out(deployment_ref(service))?;
+    // The new Pods would wait for a token that cannot be made, with the old ones stopped.
+    let lacks_token = service.generate_token && !service.is_ready(ObjectRef::new("v1", "Secret", token_name(service)));
     Ok(match (stored.update_state, release) {
-        (Step::None, Some(release)) if !live.runs(release) && service.updates_allowed => {
+        (Step::None, Some(release)) if !live.runs(release) && service.updates_allowed && !lacks_token => {
             out.event(Event::normal("UpdateStarted", "stopping the Pods for an update"));
             Status::STOPPING
         }

@@ -38,7 +38,7 @@ pub fn spec(registry: &Object<ApicurioRegistry>) -> Result<()> {
 /// The API server would refuse these in one child, but only after another has changed.
 fn values(registry: &Object<ApicurioRegistry>) -> Result<()> {
     let deployment = &registry.deployment;
-    names::check_dns_label("metadata.name", registry.name(), MAX_NAME_LEN)?;
+    names::check_service_name("metadata.name", registry.name(), MAX_NAME_LEN)?;
     if deployment.replicas.is_some_and(i32::is_negative) {
         return Err(Error::invalid("spec.deployment.replicas", "must be 0 or more"));
     }

@@ -16,11 +16,13 @@ async fn a_stuck_upgrade_times_out_and_delays_no_other(cluster: &Cluster) {
     cluster.fail_pods().await;
     let stuck = App::create(cluster, cluster.namespace(), json!({})).await;
     stuck.workload("Deployment").exists().await;
-    App::succeeded(cluster, "other", json!({})).await;
+    let other = App::succeeded(cluster, "other", json!({})).await;
 
     let status = stuck.reaches("TimedOut").await;
     let time = |text: &Value| text.as_str().unwrap().parse::<Timestamp>().unwrap();
     let waited = time(&stuck.logged("timeout").await[0]["time"]).duration_since(time(&status["startedAt"]));
+    let (done, late) = (other.logged("success").await, stuck.logged("timeout").await);
+    assert!(time(&done[0]["time"]) <= time(&late[0]["time"]), "{done:?} {late:?}");
     assert!((10..15).contains(&waited.as_secs()), "{status:#}");
 
     cluster.recover_pods().await;

@@ -181,3 +181,17 @@ async fn a_child_that_loses_every_mark_is_reported_and_not_created_over_and_over
     host.stays_quiet(&parent).await;
     assert_eq!(child.get().await, bare);
 }
+
+#[tokio::test]
+async fn a_host_for_one_namespace_writes_and_reads_in_no_other() {
+    let (cluster, _host) = serving().await;
+    let far = cluster.another_namespace().await;
+    let get = json!({"kind": "ConfigMap", "namespace": far.namespace(), "name": "a"});
+    ready_echo(&cluster, "reader", json!({"gets": [get]})).await.has("/status/gets/0/error", "denied").await;
+    let child = note("a", "1").with("/metadata/namespace", far.namespace());
+    echo(&cluster, "writer", json!({"objects": [child]}))
+        .await
+        .condition_saying("Ready", "False", &["--namespace"])
+        .await;
+    assert_none(note_names(&far).await);
+}

@@ -1,5 +1,6 @@
 //! Generated keys, and that a Secret's values go nowhere but into the Secret.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_tests::*;
 
 use super::manifests::*;
@@ -87,6 +88,7 @@ async fn no_secret_value_or_token_is_in_the_most_verbose_log_the_events_the_stat
     let mut look = async || {
         if let Some(keys) = cluster.object("Secret", "keys").try_get().await {
             markers.extend(keys["data"].as_object().unwrap().values().map(|value| text(value).to_owned()));
+            markers.push(String::from_utf8(BASE64_STANDARD.decode(text(&keys["data"]["made"])).unwrap()).unwrap());
             seen += &keys["metadata"].to_string();
         }
         seen += &parent.field("/status").await.to_string();

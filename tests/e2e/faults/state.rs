@@ -112,7 +112,8 @@ impl<'a> Observer<'a> {
             let (name, mut object) = (self.name(object), object.clone());
             self.number_generated(&mut object);
             for pointer in self.scenario.ignored.get(&name).into_iter().flatten() {
-                visit(&mut object, pointer, &mut |value| *value = json!("<ignored>"));
+                let (holder, key) = pointer.rsplit_once('/').unwrap();
+                visit(&mut object, holder, &mut |fields| drop(fields.as_object_mut().map(|fields| fields.remove(key))));
             }
             let json = normalised(object).to_string();
             let json = uids.iter().fold(json, |json, (uid, stand_in)| json.replace(uid, stand_in));

@@ -52,6 +52,9 @@ async fn a_plugin_is_served_confined_to_its_selectors_and_suspended_with_no_rest
 
     resource.patch(json!({"spec": {"limits": {"memory": "9Gi"}}})).await;
     stalls(&resource, "InvalidSpec", &["limits.memory", "1Gi"]).await;
+    crate::fixtures::publish(&cluster, &web, "Under the last valid spec").await;
+    resource.patch(json!({"spec": {"grants": {"crossNamespace": null}}})).await;
+    resource.condition_because("Serving", "False", "InvalidSpec").await;
     resource.patch(json!({"spec": {"limits": {"memory": "1Mi"}}})).await;
     web.condition_because("Stalled", "True", "PluginOutOfMemory").await;
 }
@@ -75,6 +78,11 @@ async fn two_owners_of_the_same_objects_conflict_and_a_file_waits_for_its_turn()
     second.ready().await;
     cluster.apply(site("theirs").with("/metadata/labels", json!({"team": "a"}))).await.ready().await;
     assert_contains(cluster.object("ConfigMap", "theirs").get().await, &["pintle/a-second"]);
+
+    let (elsewhere, version) = (cluster.bare_host().namespaced().start().await, first.version().await);
+    elsewhere.says(&["leaving it to the host in another namespace", r#""site""#]).await;
+    assert_eq!(first.version().await, version);
+    elsewhere.stop().await;
 
     second.delete().await;
     let by_file = cluster.host("site").spawn();
@@ -154,4 +162,27 @@ async fn a_crd_only_gains_and_only_once_its_version_is_approved() {
     assert_ne!(crd.field("/metadata/annotations/pintle.dev~1crd-hash").await, "earlier");
     assert_eq!(crd.field(&format!("{fields}/colour/type")).await, "string");
     crate::fixtures::publish(&cluster, &web, "Still here").await;
+}
+
+#[tokio::test]
+async fn an_aborted_first_version_lets_its_parents_go_and_a_removed_plugin_stops_its_watches() {
+    let cluster = Cluster::dedicated().await;
+    cluster.host("echo").start().await.stop().await;
+    let shop = cluster.apply(parent("FinalEcho", "shop", json!({"objects": [note("page", "1")]}))).await;
+    shop.patch_status(json!({"conditions": [{"type": "Ready", "status": "True", "reason": "Theirs", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"}]})).await;
+    let proxy = cluster.proxy().await;
+    let _host = cluster.bare_host().through(&proxy).start().await;
+    let resource =
+        declare(&cluster, "echo", spec(publish(&cluster, "echo", &plugin("echo")).await).with("/rollout/soak", "1h"))
+            .await;
+    shop.has(FINALIZERS, json!(["pintle.dev/echo"])).await;
+    cluster.pintle(&["rollout", "abort", "echo"]).succeeds().await;
+    shop.has(FINALIZERS, Value::Null).await;
+
+    resource.delete().await;
+    resource.gone().await;
+    eventually("its watches to stop", async || {
+        ensure(proxy.open_watches("echoes") + proxy.open_watches("/configmaps") == 0, "some")
+    })
+    .await;
 }

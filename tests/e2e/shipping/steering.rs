@@ -63,7 +63,7 @@ async fn a_version_waits_for_approval_and_obeys_orders_that_leave_the_spec_alone
     ship(&resource, "b", json!({"soak": "0s", "approvedDigest": digest_of(b"another").await})).await;
     resource.condition_because("Reconciling", "True", "AwaitingApproval").await;
     ship(&resource, "b", json!({"approvedDigest": resource.field("/status/rollout/digest").await})).await;
-    order(&cluster, &["status", "--watch"]).await;
+    order(&cluster, &["status", "--watch", "--digest", &digest_of(&plugin("echo")).await]).await;
     assert_eq!(count(&cluster, "b").await, PARENTS);
 }
 
@@ -150,9 +150,22 @@ async fn a_rollout_resumes_after_a_kill_before_or_after_each_write_of_its_state(
     resource.condition_saying("Reconciling", "True", &["1 of 1 are not ready again"]).await;
     parent.condition("Ready", "False").await;
     host.kill().await;
-    cluster.in_namespace(HOME).object("ConfigMap", "echo").delete().await;
-    resource.patch(json!({"spec": {"rollout": {"deadline": "1s"}}})).await;
     host.restart().await;
+    resource.patch(json!({"spec": {"suspend": true}})).await;
+    resource.condition_because("Serving", "False", "Suspended").await;
+    resource.patch(json!({"spec": {"suspend": false}})).await;
+    resource.condition_saying("Reconciling", "True", &["1 of 1 are not ready again"]).await;
+
+    // With neither its source nor its copy, the canary's parents wait, and the old version serves the rest.
+    host.kill().await;
+    let copy = format!("pintle.{}.echo", &resource.field("/status/rollout/digest").await.as_str().unwrap()[7..19]);
+    for name in ["echo", &copy] {
+        cluster.in_namespace(HOME).object("ConfigMap", name).delete().await;
+    }
+    host.restart().await;
+    resource.condition_because("Stalled", "True", "VersionUnavailable").await;
+    resource.condition("Serving", "True").await;
+    resource.patch(json!({"spec": {"rollout": {"deadline": "1s"}}})).await;
     resource.has(PHASE, "RolledBack").await;
     parent.ready().await;
 }

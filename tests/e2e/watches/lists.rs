@@ -47,6 +47,8 @@ async fn restarts_while_listing_fails(resource: &str) {
         // Nothing is served before the first list of a kind of children has ended, one way or the other.
         if resource == "configmaps" || fault != Fault::HoldBefore {
             host.passes(&parent, 1).await;
+        } else {
+            stays("no pass", async || ensure(host.pass_count(&parent) == 0, "one")).await;
         }
         trap.release();
         cluster.apply(with_role(&format!("new-{round}"), "source")).await;

@@ -25,7 +25,7 @@ is put in a ConfigMap, which takes a server-side apply.
 Examples:
   pintle install --host | kubectl apply --server-side -f -
   pintle install oci://registry.example.com/plugins/site:1.4 --key cosign.pub > site.yaml
-  pintle install plugins/site | kubectl apply --server-side -f -
+  pintle install plugins/site --no-crds | kubectl apply --server-side -f -
   pintle install site.wasm --argocd")]
 pub struct Args {
     /// A component file, a plugin folder to build first, or an oci:// reference
@@ -37,6 +37,9 @@ pub struct Args {
     /// Print only the health checks for Argo CD's ConfigMap argocd-cm
     #[arg(long, conflicts_with = "host")]
     argocd: bool,
+    /// Leave the plugin's CRDs to the host, which changes them only safely. Use it for every upgrade
+    #[arg(long, requires = "plugin")]
+    no_crds: bool,
     /// The ClusterPlugin's name, by which its children are marked [default: the name in the manifest]
     #[arg(long, value_parser = name, requires = "plugin")]
     name: Option<String>,
@@ -119,7 +122,8 @@ impl Args {
         let checked = manifest.check_config(config.as_ref().unwrap_or(&json!({})));
         checked.with_context(|| format!("{} needs --config", manifest.name))?;
 
-        let mut objects: Vec<Value> = manifest.crds.iter().map(|crd| crds::stamped(name, crd)).collect();
+        let mut objects: Vec<Value> =
+            manifest.crds.iter().filter(|_| !self.no_crds).map(|crd| crds::stamped(name, crd)).collect();
         objects.extend(rbac::for_plugin(name, &self.namespace, &manifest));
         rbac::warnings(&manifest).iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
         let source = match source {

@@ -10,6 +10,12 @@ pub struct Status {
     /// The generation that this status is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// The namespace of the host that serves it. Hosts in other namespaces leave it alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_namespace: Option<String>,
+    /// The digest that the source was last seen to have: of the OCI manifest, or else of the component.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_digest: Option<String>,
     /// The digest of the component that serves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_digest: Option<String>,

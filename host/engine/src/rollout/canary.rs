@@ -19,7 +19,7 @@ const MOST_WATCHED: usize = 20_000;
 pub struct Census {
     /// Each with whether it is ready.
     parents: Vec<(Key, bool)>,
-    pub held: usize,
+    pub held: Vec<Key>,
 }
 
 impl Census {
@@ -28,12 +28,12 @@ impl Census {
         let routing = served.routing();
         let versions: Vec<&Arc<Version>> = routing.versions().chain(newest).collect();
         let keys: BTreeSet<Key> = versions.iter().flat_map(|version| version.parent_keys()).collect();
-        let mut census = Self { parents: Vec::new(), held: 0 };
+        let mut census = Self { parents: Vec::new(), held: Vec::new() };
         for key in keys {
             let selected = versions.iter().find_map(|version| version.parent(&key).filter(|it| version.selects(it)));
             let Some(parent) = selected.filter(|parent| routing.scope.includes(&parent.object)) else { continue };
             if routing.scope.holds(&parent.object) {
-                census.held += 1;
+                census.held.push(key);
                 continue;
             }
             let is_ready = match served.health(&key) {
@@ -87,7 +87,7 @@ pub struct Progress {
 impl Progress {
     pub fn of(served: &Served, step: &Step, soak: Duration) -> Self {
         let (routing, mut progress) = (served.routing(), Self::default());
-        let Some((canary, _)) = &routing.canary else { return progress };
+        let Some(canary) = routing.canary.version() else { return progress };
         for key in canary.parent_keys().filter(|key| step.watched.contains(&tag(key))) {
             let health = served.health(&key).filter(|health| health.revision == canary.revision);
             if health.as_ref().is_some_and(|health| health.is_paused) {

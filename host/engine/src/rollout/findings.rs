@@ -56,8 +56,22 @@ impl Findings {
         }
     }
 
+    /// A held parent is shown, but counts towards no limit: it may be held for this very reason.
+    pub fn add_held(&mut self, new: &Preview, old: Option<&Preview>) {
+        let mut alone = Self::default();
+        alone.add(new, old);
+        self.counts.parents += 1;
+        for (gravity, text) in alone.samples {
+            self.keep((gravity.max(Gravity::Restart), format!("(held) {text}")));
+        }
+    }
+
     fn sample(&mut self, gravity: Gravity, parent: &Key, text: &str) {
-        self.samples.insert((gravity, printable(&format!("{parent}: {text}"), SAMPLE_LENGTH)));
+        self.keep((gravity, printable(&format!("{parent}: {text}"), SAMPLE_LENGTH)));
+    }
+
+    fn keep(&mut self, sample: (Gravity, String)) {
+        self.samples.insert(sample);
         if self.samples.len() > SAMPLES {
             self.samples.pop_last();
         }

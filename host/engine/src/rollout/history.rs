@@ -123,6 +123,13 @@ impl History {
         }
     }
 
+    /// Gives the canary's parents back to the active version, if there is one.
+    pub fn abort_canary(&mut self) {
+        if let Some(rollout) = self.rollout.as_mut().filter(|rollout| rollout.step.is_some() && self.active.is_some()) {
+            rollout.enter(Phase::Aborted, String::new());
+        }
+    }
+
     /// Makes the new version the active one. Held parents stay on the oldest.
     pub fn complete(&mut self, is_any_held: bool) {
         let Some(rollout) = &mut self.rollout else { return };

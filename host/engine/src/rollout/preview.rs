@@ -1,5 +1,6 @@
 //! Calls a new version for every live parent, and writes nothing.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use pintle_plan::{Key, Object};
 use tokio::task::JoinSet;
 
 use super::Findings;
+use super::canary::Census;
 use crate::live::{Live, LiveView};
 use crate::served::{Job, Served};
 use crate::version::Version;
@@ -26,7 +28,9 @@ struct Trial {
     tracker: Arc<Tracker>,
 }
 
-pub async fn run(served: &Arc<Served>, new: &Arc<Version>, parents: Vec<Key>) -> Findings {
+pub async fn run(served: &Arc<Served>, new: &Arc<Version>, census: Census) -> Findings {
+    let held: HashSet<Key> = census.held.iter().cloned().collect();
+    let parents: Vec<Key> = census.keys().chain(&held).cloned().collect();
     let tracker = Arc::new(served.host.cluster.tracker(served.host.options.namespace.clone(), || {}));
     let trial =
         Arc::new(Trial { served: served.clone(), new: new.clone(), old: served.routing().active.clone(), tracker });
@@ -36,6 +40,7 @@ pub async fn run(served: &Arc<Served>, new: &Arc<Version>, parents: Vec<Key>) ->
             running.spawn(trial.clone().compare(Arc::new(parent)));
         }
         match running.join_next().await {
+            Some(Ok(Some((new, old)))) if held.contains(&new.parent) => findings.add_held(&new, old.as_ref()),
             Some(Ok(Some((new, old)))) => findings.add(&new, old.as_ref()),
             Some(Ok(None)) => {}
             Some(Err(_)) => {

@@ -5,20 +5,28 @@ use std::time::Duration;
 use super::Build;
 use crate::api::{Approval, Policy, PreviewStatus, units};
 
+#[derive(Clone)]
 pub struct Rules {
     policy: Policy,
     pub soak: Duration,
     pub deadline: Duration,
 }
 
+impl Default for Rules {
+    fn default() -> Self {
+        Self { policy: Policy::default(), soak: Duration::from_secs(60), deadline: Duration::from_secs(600) }
+    }
+}
+
 impl Rules {
     pub fn new(policy: Policy) -> Result<Self, String> {
-        let time = |field: &str, given: &Option<String>, default: &str| {
-            units::pause(given.as_deref().unwrap_or(default)).map_err(|fix| format!("rollout.{field}: {fix}"))
+        let time = |field: &str, given: &Option<String>, default: Duration| {
+            given.as_deref().map_or(Ok(default), units::pause).map_err(|fix| format!("rollout.{field}: {fix}"))
         };
+        let Self { soak, deadline, .. } = Self::default();
         Ok(Self {
-            soak: time("soak", &policy.soak, "1m")?,
-            deadline: time("deadline", &policy.deadline, "10m")?,
+            soak: time("soak", &policy.soak, soak)?,
+            deadline: time("deadline", &policy.deadline, deadline)?,
             policy,
         })
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pintle_cluster::Tracker;
-use pintle_plan::Object;
 use pintle_plan::plugin::SKIP_FINALIZE;
 use pintle_plan::report::Standing;
+use pintle_plan::{Object, Resource};
 use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -17,7 +17,7 @@ use super::shelf::Shelf;
 use super::source::Follower;
 use super::terms::Terms;
 use super::verdict::{Judged, Verdict};
-use crate::api::{COMMAND, RELEASED, Spec};
+use crate::api::{COMMAND, RELEASED, Spec, Status};
 use crate::rollout::{History, Rules};
 use crate::scope::Scope;
 use crate::served::Served;
@@ -33,6 +33,11 @@ pub struct Controller {
     pub(super) follower: Option<Follower>,
     pub(super) shelf: Shelf,
     pub(super) terms: Option<(Terms, Arc<Scope>)>,
+    /// The last that were valid.
+    pub(super) rules: Rules,
+    pub(super) source_digest: Option<String>,
+    /// The kinds whose parents have been let go, for want of a version that serves them.
+    pub(super) unheld: Vec<Arc<Resource>>,
     /// By revision, under the present terms.
     pub(super) bound: HashMap<String, Arc<Version>>,
     /// Follows the parents' kinds and CRDs.
@@ -62,6 +67,7 @@ impl Controller {
         });
         let shelf = Shelf::new(term, &served.id);
         let (history, follower, terms, bound, previewed, step_began) = Default::default();
+        let (rules, source_digest, unheld) = Default::default();
         let (term, storage) = (term.clone(), Storage::Unread);
         Self {
             wake,
@@ -72,6 +78,9 @@ impl Controller {
             follower,
             shelf,
             terms,
+            rules,
+            source_digest,
+            unheld,
             bound,
             tracker,
             kinds_changed,
@@ -108,28 +117,40 @@ impl Controller {
 
     /// It may be dropped at any await.
     async fn look(&mut self, resource: &Object) -> Judged {
+        if self.is_another_hosts(resource) {
+            self.stop().await;
+            let fix = "if that host is gone for good, remove `hostNamespace` from the status";
+            tracing::warn!(plugin = &*self.served.id, "leaving it to the host in another namespace: {fix}");
+            return Err(Verdict::working("Waiting", fix));
+        }
         self.check_ledger().await?;
         if resource.is_terminating() {
             return self.remove(resource).await;
         }
         self.set_finalizer(resource, true).await?;
-        let (spec, rules) = self.read_spec(resource)?;
+        let (spec, flaw) = self.read_spec(resource)?;
         let missing = self.serve(resource, &spec).await?;
-        let steered = self.steer(resource, &spec, &rules).await;
-        let (Ok(verdict) | Err(verdict)) = steered;
+        let (Ok(verdict) | Err(verdict)) = self.steer(resource, &spec, flaw).await;
         Ok(match missing {
+            None => verdict,
             // A new version may well be the cure, so it gets its say.
-            Some(missing) if verdict.standing != Standing::Reconciling => {
-                Verdict { again: verdict.again, ..missing }.retried()
-            }
-            _ => verdict,
+            Some(_) if verdict.standing == Standing::Reconciling => verdict.retried(),
+            Some(missing) => Verdict { again: verdict.again, ..missing }.retried(),
         })
     }
 
-    pub(super) fn read_spec(&self, resource: &Object) -> Judged<(Spec, Rules)> {
-        let spec = Spec::deserialize(&resource.value()["spec"]).map_err(|error| error.to_string());
-        let read = spec.and_then(|spec| Ok((Rules::new(spec.rollout.clone().unwrap_or_default())?, spec)));
-        read.map(|(rules, spec)| (spec, rules)).map_err(|problem| Verdict::stalled("InvalidSpec", problem))
+    /// Each host has a ledger of its own, so two would undo each other's work.
+    pub(super) fn is_another_hosts(&self, resource: &Object) -> bool {
+        Status::of(resource).host_namespace.is_some_and(|namespace| namespace != self.term.host.home)
+    }
+
+    /// A flaw keeps new versions out. What runs goes on under the last terms and rules that were valid.
+    pub(super) fn read_spec(&mut self, resource: &Object) -> Judged<(Spec, Option<Verdict>)> {
+        let invalid = |problem: String| Verdict::stalled("InvalidSpec", problem);
+        let spec = Spec::deserialize(&resource.value()["spec"]).map_err(|error| invalid(error.to_string()))?;
+        let rules = Rules::new(spec.rollout.clone().unwrap_or_default()).map(|rules| self.rules = rules);
+        let flaw = rules.and_then(|()| Terms::new(&spec, self.term.limits)).err();
+        Ok((spec, flaw.map(invalid)))
     }
 
     async fn check_ledger(&mut self) -> Judged<()> {

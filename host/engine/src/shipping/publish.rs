@@ -22,6 +22,9 @@ impl Controller {
             return verdict;
         };
         let stored = Status::of(&resource);
+        if self.is_another_hosts(&resource) {
+            return verdict;
+        }
         let status = self.status(looked_at, &stored, &verdict);
         // After a restart the source is fetched again, which is no news.
         if status == stored || (verdict.reason == FETCHING && stored.observed_generation == looked_at.generation()) {
@@ -75,8 +78,9 @@ impl Controller {
             condition("Serving", self.served.is_active() && self.served.routing().versions().next().is_some()),
         ];
         let (observed_generation, history) = (resource.generation(), &self.history);
+        let host_namespace = Some(self.term.host.home.clone());
         if !self.has_read_ledger() {
-            return Status { observed_generation, conditions, ..stored.clone() };
+            return Status { observed_generation, host_namespace, conditions, ..stored.clone() };
         }
         let rollout = history.rollout.as_ref().map(|rollout| RolloutStatus {
             digest: rollout.build.digest.clone(),
@@ -92,6 +96,8 @@ impl Controller {
         });
         Status {
             observed_generation,
+            host_namespace,
+            source_digest: self.source_digest.clone().or(stored.source_digest.clone()),
             active_digest: history.active.as_ref().map(|build| build.digest.clone()),
             active_version: history.active.as_ref().map(|build| printable(&build.version, 64)),
             held_digest: history.held.as_ref().map(|build| build.digest.clone()),

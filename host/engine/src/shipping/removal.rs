@@ -5,6 +5,7 @@ use std::time::Duration;
 use pintle_plan::plugin::SKIP_FINALIZE;
 use pintle_plan::request::{Operation, Write};
 use pintle_plan::selector::Selector;
+use pintle_plan::text::printable;
 use pintle_plan::world::Selection;
 use pintle_plan::{Key, Object, Plugin};
 use serde_json::json;
@@ -12,17 +13,20 @@ use tokio::time::Instant;
 
 use super::controller::Controller;
 use super::verdict::{Judged, Verdict};
-use crate::api::{CLUSTER_PLUGINS, FINALIZER, RELEASED};
+use crate::api::{CLUSTER_PLUGINS, FINALIZER, Phase, RELEASED};
 use crate::error::persist_briefly;
 use crate::handover::Handover;
 use crate::host::MANAGER;
 use crate::rollout::History;
+
+const UNHOLD: &str = "take the plugin's finalizer off its parents";
 
 impl Controller {
     pub(super) async fn remove(&mut self, resource: &Object) -> Judged {
         let is_forced = resource.annotation(SKIP_FINALIZE).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
         if !is_forced && resource.annotation(RELEASED).is_none() && resource.has_finalizer(FINALIZER) {
             // The parents that are waited for need their plugin. If it cannot serve, they are still named.
+            self.commit(History::abort_canary).await?;
             if let Ok((spec, _)) = self.read_spec(resource) {
                 let _ = self.serve(resource, &spec).await;
             }
@@ -41,12 +45,45 @@ impl Controller {
             }
         }
         self.stop().await;
-        let handed_over = self.handover().unhold_parents().await;
-        handed_over.map_err(|refusal| Verdict::refused("take the plugin's finalizer off its parents", &refusal))?;
+        match self.handover().unhold_parents().await {
+            Err(refusal) if is_forced && refusal.is_final() => {
+                let cause = printable(&refusal.message, 1024);
+                tracing::warn!(
+                    plugin = &*self.served.id,
+                    cause,
+                    "leaving its finalizer on the parents: run `pintle release`"
+                );
+            }
+            unheld => drop(unheld.map_err(|refusal| Verdict::refused(UNHOLD, &refusal))?),
+        }
         self.commit(|history| *history = History { kept: history.kept.clone(), ..History::default() }).await?;
         self.tidy(None).await?;
         self.set_finalizer(resource, false).await?;
         Ok(Verdict::working("Deleting", "its children keep running"))
+    }
+
+    /// A rollout can end with no version for a kind, whose parents could then never be deleted.
+    pub(super) async fn unhold_unserved(&mut self) -> Judged<()> {
+        let routing = self.served.routing();
+        let phase = self.history.rollout.as_ref().map(|rollout| rollout.phase);
+        let has_ended = matches!(phase, Some(Phase::Complete | Phase::RolledBack | Phase::Aborted));
+        if !has_ended || routing.versions().count() < self.history.in_service().count() {
+            self.unheld.clear();
+            return Ok(());
+        }
+        let failed = |refusal| Verdict::refused(UNHOLD, &refusal);
+        let mut unserved = self.handover().parent_kinds().await.map_err(failed)?;
+        unserved.retain(|kind| {
+            routing.versions().all(|version| version.plugin.manifest.parent_kind(&kind.key("", "")).is_none())
+        });
+        if unserved != self.unheld {
+            match self.handover().unhold(unserved.clone()).await {
+                // The rights to a kind that is no longer served may be gone, and the rest goes on without.
+                Err(refusal) if !refusal.is_final() => return Err(failed(refusal)),
+                _ => self.unheld = unserved,
+            }
+        }
+        Ok(())
     }
 
     fn handover(&self) -> Handover<'_> {

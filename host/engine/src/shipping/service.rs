@@ -33,6 +33,7 @@ impl Controller {
             return Err(Verdict::new(Standing::Paused, "Suspended", "set `suspend` to false to resume"));
         }
         if !self.served.is_active() {
+            self.step_began = None;
             self.wait_for_file().await?;
         }
         self.take_terms(spec).await?;
@@ -71,7 +72,14 @@ impl Controller {
     }
 
     async fn take_terms(&mut self, spec: &Spec) -> Judged<()> {
-        let terms = Terms::new(spec, self.term.limits).map_err(|problem| Verdict::stalled("InvalidSpec", problem))?;
+        let terms = match Terms::new(spec, self.term.limits) {
+            Ok(terms) => terms,
+            Err(_) if self.terms.as_ref().is_some_and(|(present, _)| present.grants == spec.grants) => return Ok(()),
+            Err(problem) => {
+                self.served.suspend().await;
+                return Err(Verdict::stalled("InvalidSpec", problem));
+            }
+        };
         if self.terms.as_ref().is_none_or(|(present, _)| *present != terms) {
             // Whatever happens next, nothing goes on under grants that have been taken away.
             self.served.suspend().await;
@@ -99,9 +107,8 @@ impl Controller {
             routing.held = held.map_or(Slot::Missing, Slot::Filled);
         }
         if let Some((build, step)) = history.rollout.as_ref().and_then(|it| Some((&it.build, it.step.as_ref()?))) {
-            let canary = self.bind(build, spec).await;
-            // The old version must not take the canary's parents back for want of a registry.
-            routing.canary = Some((canary?, step.share));
+            let canary = self.bind(build, spec).await.map_err(|why| missing.get_or_insert(why).clone());
+            (routing.canary, routing.share) = (canary.map_or(Slot::Missing, Slot::Filled), Some(step.share));
         }
         let in_use: Vec<&Build> = history.in_service().chain(history.rollout.iter().map(|it| &it.build)).collect();
         self.bound.retain(|revision, _| in_use.iter().any(|build| build.revision() == *revision));

@@ -21,8 +21,8 @@ const CANARY_POLL: Duration = Duration::from_millis(500);
 const HELD_POLL: Duration = Duration::from_secs(10);
 
 impl Controller {
-    pub(super) async fn steer(&mut self, resource: &Object, spec: &Spec, rules: &Rules) -> Judged {
-        let offered = self.admit(spec);
+    pub(super) async fn steer(&mut self, resource: &Object, spec: &Spec, flaw: Option<Verdict>) -> Judged {
+        let (offered, rules) = (flaw.map_or_else(|| self.admit(spec), Err), &self.rules.clone());
         let command = resource.annotation(COMMAND).filter(|text| self.history.command.as_deref() != Some(*text));
         let before = self.history.clone();
         self.commit(|history| {
@@ -40,10 +40,15 @@ impl Controller {
             _ if self.history != before => {}
             (Some(Rollout { build, step: Some(step), .. }), _) => {
                 let verdict = self.watch_canary(&build, &step, spec, rules).await?;
-                return Ok(if verdict.again == Some(Duration::ZERO) { verdict } else { verdict.again(CANARY_POLL) });
+                let again = verdict.again.unwrap_or(CANARY_POLL);
+                return Ok(offered.err().filter(|problem| problem.reason != FETCHING).unwrap_or(verdict).again(again));
             }
             (Some(rollout), Ok((_, offer))) if self.is_preview_due(&rollout, resource) => {
-                self.preview(&rollout, offer, spec, rules).await?;
+                let began = Instant::now();
+                // Each retry calls the plugin for every parent again.
+                let sparingly =
+                    |failed: Verdict| Verdict { again: failed.again.map(|wait| wait + began.elapsed() * 10), ..failed };
+                self.preview(&rollout, offer, spec, rules).await.map_err(sparingly)?;
                 self.previewed = Some((resource.generation(), Instant::now()));
             }
             _ => self.tidy(offered.as_ref().ok().map(|(_, offer)| offer)).await?,
@@ -63,11 +68,14 @@ impl Controller {
         let offer =
             follower.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
         let (manifest, config) = (offer.program.manifest(), spec.config.clone().unwrap_or_else(|| json!({})));
+        let pinned = offer.pinned.as_ref().map(ToString::to_string);
+        self.source_digest =
+            Some(pinned.as_deref().and_then(|it| it.rsplit('@').next()).unwrap_or(offer.program.digest()).into());
         let finalized = manifest.parents.iter().filter(|kind| manifest.finalizes(kind));
         let build = Build {
             digest: offer.program.digest().to_owned(),
             version: manifest.version.clone(),
-            pinned: offer.pinned.as_ref().map(ToString::to_string),
+            pinned,
             finalizes: finalized.map(|kind| kind.kind.clone()).collect(),
             config,
         };
@@ -99,8 +107,7 @@ impl Controller {
         let versions: Vec<Arc<Version>> = self.served.routing().versions().chain([&candidate]).cloned().collect();
         self.stake(&versions)?;
         self.served.children.warm_up(&candidate.plugin.manifest.access).await;
-        let parents = Census::take(&self.served, Some(&candidate)).keys().cloned().collect();
-        let findings = preview::run(&self.served, &candidate, parents).await;
+        let findings = preview::run(&self.served, &candidate, Census::take(&self.served, Some(&candidate))).await;
 
         let mut next = Rollout { preview: Some(findings.status()), ..rollout.clone() };
         match rules.objection(&findings.status(), self.history.active.is_none()).filter(|_| !rollout.is_forced) {
@@ -123,32 +130,33 @@ impl Controller {
     async fn watch_canary(&mut self, build: &Build, step: &Step, spec: &Spec, rules: &Rules) -> Judged {
         self.step_began.take_if(|(revision, percent, _)| (&*revision, *percent) != (&build.revision(), step.percent));
         let (.., began) = *self.step_began.get_or_insert_with(|| (build.revision(), step.percent, Instant::now()));
-        let Progress { watched, unready, soaking } = Progress::of(&self.served, step, rules.soak);
         let title = format!("{} serves {}% of the parents", build.title(), step.percent);
-        match unready.first().filter(|_| !step.is_waived) {
-            Some(first) if began.elapsed() >= rules.deadline => {
+        let Progress { watched, unready, soaking } = Progress::of(&self.served, step, rules.soak);
+        let deadline = humantime::format_duration(rules.deadline);
+        // What is waited for, and what to say should the deadline pass.
+        let wait = match unready.first().filter(|_| !step.is_waived) {
+            _ if self.served.routing().canary.version().is_none() => Some((
+                Verdict::stalled("VersionUnavailable", &title),
+                format!("it could not be had again within {deadline}"),
+            )),
+            Some(first) => {
                 let why = self.served.report(first).map(|report| format!(": {}", report.message)).unwrap_or_default();
-                let deadline = humantime::format_duration(rules.deadline);
-                let cause = format!(
-                    "{} of {watched} were not ready again within {deadline}, such as {first}{why}",
-                    unready.len()
-                );
-                if self.history.active.is_none() {
-                    return Ok(Verdict::stalled(
-                        "Halted",
-                        format!("{title}, and has no version to go back to: {cause}"),
-                    ));
-                }
+                let count = format!("{} of {watched}", unready.len());
+                let waiting = Verdict::working("Canary", format!("{title}: {count} are not ready again yet"));
+                Some((waiting, format!("{count} were not ready again within {deadline}, such as {first}{why}")))
+            }
+            None => None,
+        };
+        match wait {
+            Some((waiting, _)) if began.elapsed() < rules.deadline => return Ok(waiting),
+            Some((_, cause)) if self.history.active.is_none() => {
+                return Ok(Verdict::stalled("Halted", format!("{title}, and has no version to go back to: {cause}")));
+            }
+            Some((_, cause)) => {
                 self.commit(|history| {
                     history.rollout.iter_mut().for_each(|it| it.enter(Phase::RolledBack, cause.clone()))
                 })
                 .await?;
-            }
-            Some(_) => {
-                return Ok(Verdict::working(
-                    "Canary",
-                    format!("{title}: {} of {watched} are not ready again yet", unready.len()),
-                ));
             }
             None if soaking > 0 && !step.is_waived => {
                 return Ok(Verdict::working("Canary", format!("{title}, which are ready and soak")));
@@ -158,7 +166,7 @@ impl Controller {
                 let next = rules.step_after(step.percent).map(|percent| census.next_step(percent, step));
                 self.commit(|history| match (next, &mut history.rollout) {
                     (Some(next), Some(rollout)) => rollout.step = Some(next),
-                    _ => history.complete(census.held > 0),
+                    _ => history.complete(!census.held.is_empty()),
                 })
                 .await?;
             }
@@ -176,9 +184,10 @@ impl Controller {
 
     /// Lets go of the versions that no parent is on, and makes up for a lost copy of one that serves.
     pub(super) async fn tidy(&mut self, offer: Option<&Offer>) -> Judged<()> {
-        if self.history.held.is_some() && Census::take(&self.served, None).held == 0 {
+        if self.served.routing().held.version().is_some() && Census::take(&self.served, None).held.is_empty() {
             self.commit(|history| history.held = None).await?;
         }
+        self.unhold_unserved().await?;
         let serving: Vec<String> = self.history.in_service().map(|build| build.digest.clone()).collect();
         for digest in self.history.kept.clone().into_iter().filter(|digest| !serving.contains(digest)) {
             let dropped = self.shelf.drop_copy(&digest).await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pintle_plan::access::{Fence, Verb};
+use pintle_plan::access::{Fence, Rule, Verb};
 use pintle_plan::grants::Grants;
 use pintle_plan::plugin::TakeOver;
 use pintle_plan::selector::{LabelSelector, Selector};
@@ -64,13 +64,14 @@ impl Terms {
 
     /// No wildcard covers the objects that choose code and access.
     fn fence(&self, home: &str, scope: &Arc<Scope>) -> Fence {
-        let names_our_group = self.grants.objects.iter().any(|rule| rule.group == api::GROUP);
+        let explicit: Vec<Rule> = self.grants.objects.iter().filter(|rule| rule.group == api::GROUP).cloned().collect();
         let (home, scope) = (home.to_owned(), scope.clone());
         Fence::new(move |verb, parents_home: &str, target: &Key| {
             let is_bookkeeping = (target.is("", "ConfigMap") || target.is("coordination.k8s.io", "Lease"))
                 && target.namespace == home
                 && target.name.starts_with("pintle");
-            if verb != Verb::Read && (is_bookkeeping || (target.group == api::GROUP && !names_our_group)) {
+            let is_explicit = || explicit.iter().any(|rule| rule.covers_kind(verb, &target.group, &target.kind));
+            if verb != Verb::Read && (is_bookkeeping || (target.group == api::GROUP && !is_explicit())) {
                 return Err(format!("{target} is reserved for the host"));
             }
             scope.check_reach(parents_home, target)

@@ -143,7 +143,7 @@ impl Entry {
 
     fn check_access(&self, plugin: &Plugin, parent: &Object) -> Result<(), String> {
         if self.key == parent.key() {
-            return Ok(());
+            return plugin.manifest.access.fence.check(Verb::Patch, parent.namespace(), &self.key);
         }
         let check = |verb| plugin.manifest.access.check(verb, parent.namespace(), &self.key);
         if self.patches() {

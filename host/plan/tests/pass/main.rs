@@ -1,6 +1,7 @@
 //! The pass at work on an offline cluster: its rules by example, and its promises as properties.
 
 mod abandonment;
+mod access;
 mod answers;
 mod children;
 mod clock;

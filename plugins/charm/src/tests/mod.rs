@@ -206,3 +206,29 @@ fn units_are_the_pods_that_are_not_terminating() {
         json!([{"name": "a", "address": "10.0.0.1", "ready": true}, {"name": "b", "ready": false}])
     );
 }
+
+#[test]
+fn config_becomes_sorted_variables_and_a_changed_file_a_new_template() {
+    let pod = |text: &str| {
+        let files = json!([{"name": "conf", "mountPath": "/etc/shop", "files": {"a": text}}]);
+        json!({"podSpec": container(json!({"config": {"B": 2, "A": true}, "files": files}))})
+    };
+    let (mut cluster, app) = settled(pod("one"));
+    let before = workload(&cluster, "Deployment")["template"].clone();
+    assert_eq!(
+        before["spec"]["containers"][0]["env"],
+        json!([{"name": "A", "value": "true"}, {"name": "B", "value": "2"}])
+    );
+    edit(&mut cluster, &app, pod("two"));
+    let after = workload(&cluster, "Deployment")["template"].clone();
+    assert!(before["spec"] == after["spec"] && before["metadata"]["annotations"] != after["metadata"]["annotations"]);
+}
+
+#[test]
+fn constraints_are_limits_and_devices_are_requests_too() {
+    let devices = json!([{"type": "example.com/card", "count": 2}]);
+    let (cluster, _) = settled(json!({"constraints": {"mem": 256, "cpuPower": 500}, "devices": devices}));
+    let limits = json!({"memory": "256Mi", "cpu": "500m", "example.com/card": "2"});
+    let resources = &workload(&cluster, "Deployment")["template"]["spec"]["containers"][0]["resources"];
+    assert_eq!(*resources, json!({"limits": limits, "requests": {"example.com/card": "2"}}));
+}

@@ -127,3 +127,14 @@ fn drift_is_undone_without_an_update() {
     rig.assert_deployed(1, 1);
     assert_eq!((rig.status(), rig.events()), (Status::RUNNING, vec![]));
 }
+
+#[test]
+fn no_update_starts_while_its_token_cannot_be_made() {
+    let mut rig = Rig::running();
+    rig.0.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web-token"}}));
+    rig.edit(json!({"generateToken": true}));
+    assert_eq!(rig.status(), Status::RUNNING);
+    rig.0.delete(web("Secret"));
+    rig.0.settle();
+    assert_ne!(rig.status(), Status::RUNNING);
+}

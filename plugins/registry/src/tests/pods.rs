@@ -134,3 +134,31 @@ fn java_options_from_another_object_are_joined_by_reference() {
     assert_eq!(server(&cluster)["env"][2], json!({"name": "USER_JAVA_OPTS_APPEND", "valueFrom": source}));
     assert!(env(&cluster)[3].starts_with("JAVA_OPTS_APPEND=$(USER_JAVA_OPTS_APPEND) -Dquarkus"));
 }
+
+#[test]
+fn kafka_security_reads_its_passwords_before_they_are_used() {
+    let with = |security: Value| {
+        let kafka = json!({"bootstrapServers": "broker:9093", "security": security});
+        env(&settled(json!({"configuration": {"persistence": "kafkasql", "kafkasql": kafka}})).0)
+    };
+    let position = |variables: &[String], part: &str| variables.iter().position(|it| it.contains(part)).unwrap();
+    let tls = with(json!({"tls": {"keystoreSecretName": "me", "truststoreSecretName": "ca"}}));
+    assert!(
+        tls.iter().any(|it| it.ends_with("PROTOCOL=SSL")) && tls.iter().any(|it| it.contains("KEYSTORE_LOCATION=")),
+        "{tls:?}"
+    );
+    let scram = with(json!({"scram": {"truststoreSecretName": "ca", "user": "me", "passwordSecretName": "word"}}));
+    assert!(position(&scram, "SCRAM_PASSWORD") < position(&scram, "JAAS_CONFIG="), "{scram:?}");
+    assert!(scram.iter().any(|it| it.ends_with("PROTOCOL=SASL_SSL")), "{scram:?}");
+}
+
+#[test]
+fn https_adds_a_port_and_can_take_the_plain_one_away() {
+    for (disable_http, expected) in [(false, json!([8080, 8443])), (true, json!([8443]))] {
+        let spec =
+            json!({"configuration": {"security": {"https": {"secretName": "cert", "disableHttp": disable_http}}}});
+        let (cluster, _) = start(with_certificate(json!({"tls.crt": "YQ==", "tls.key": "Yg=="})), spec);
+        let ports = cluster.object(service())["spec"]["ports"].clone();
+        assert_eq!(pintle_sdk::items(&ports).iter().map(|port| port["port"].clone()).collect::<Value>(), expected);
+    }
+}

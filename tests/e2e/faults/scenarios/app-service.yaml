@@ -16,5 +16,5 @@ update:
     configMaps: [{name: kept, data: {page: "2"}}, {name: added, data: {page: "2"}}]
     services: [{name: new, ports: [{port: 80}]}]
 ignored:
-  # The log tells what the host saw on the way: a refused write, or one more count of ready Pods.
-  AppService/store: [/status/log]
+  # The log and its index tell what the host saw on the way: a refused write, or one more count of ready Pods.
+  AppService/store: [/status/log, /status/warned, "/metadata/managedFields/*/fieldsV1/f:status/f:warned"]
