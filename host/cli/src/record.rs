@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use pintle_plan::recording::Recording;
+use serde_json::json;
 
 use crate::input::MAX_MIB;
+use crate::output::Format;
 use crate::target::Served;
 use crate::{replay, target, terminal};
 
@@ -21,7 +23,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     target: target::Args,
-    /// Where to write the recording [default: standard output]
+    /// Where to write the recording; json or yaml prints it in that format [default: json]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Include the values of Secrets, which you must be allowed to read, and the random seed
@@ -33,7 +35,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let file = args.output.as_deref().filter(|file| file.as_os_str() != "-");
+    let file = args.output.as_deref().filter(|file| !matches!(file.to_str(), Some("-" | "json" | "yaml")));
+    let encode = |recording: &Recording| match args.output.as_deref().and_then(Path::to_str) {
+        Some("yaml") => Ok(Format::Yaml.value(&json!(recording))),
+        // This keeps the fields in their order, with `format` first.
+        _ => serde_json::to_string_pretty(recording).map(|json| json + "\n"),
+    };
     ensure!(file.is_some() || !std::io::stdout().is_terminal(), "a recording is too long to read here: add -o FILE");
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let mut recording = runtime.block_on(record(args))?;
@@ -67,10 +74,6 @@ async fn record(args: &Args) -> Result<Recording> {
             bail!("{} is served by {}: choose one with --name", parent.key(), plugins.join(" and "))
         }
     }
-}
-
-fn encode(recording: &Recording) -> Result<String> {
-    Ok(serde_json::to_string_pretty(recording)? + "\n")
 }
 
 /// Only its owner can read the file, and it is there whole or not at all.

@@ -105,6 +105,15 @@ async fn an_update_changes_only_what_differs_and_then_the_cases_pass() {
 }
 
 #[tokio::test]
+async fn blank_objects_get_a_parent_that_is_patched() {
+    let example = repository().join("plugins/reloader/examples/reloaded.yaml");
+    let folder = folder_with("patched", format!("given: {{files: {}}}\nexpect:\n  objects:\n", json!(example)));
+    test("reloader", &folder, &["--update"]).succeeds().await;
+    let updated = std::fs::read_to_string(folder.join("tests/a.yaml")).unwrap();
+    assert_contains(updated, &["  objects:\n    parent:\n", "reloader.pintle.dev/seen"]);
+}
+
+#[tokio::test]
 async fn a_fault_of_the_plugin_fails_a_case_and_no_update_hides_it() {
     let waiting = "{object: {apiVersion: v1, kind: Pod, metadata: {name: first}}}";
     let crd = "  files: crd.json\n";

@@ -25,6 +25,8 @@ async fn a_call_replays_byte_for_byte_with_its_reads_and_differs_under_another_b
     parent.ready().await;
     let (user, audit) = (user_who_may(&cluster, &["get", "list"]).await, host.audit());
     let recording = record(&user, &cluster, &["echo/app"]).await;
+    let as_yaml = record(&user, &cluster, &["echo/app", "-o", "yaml"]).await;
+    assert_contains(ending(0, replay(&as_yaml, &[])).await, &["byte for byte"]);
     audit.assert_no_writes();
     host.stop().await;
 
@@ -78,7 +80,7 @@ async fn a_recording_becomes_a_case_that_passes_and_that_another_build_fails() {
     let recording: Value = std::fs::read_to_string(&file).unwrap().parse().unwrap();
     for (pointer, value, expected) in [
         ("/format", json!(2), "format: this pintle reads the format 1, not 2"),
-        ("/format", json!(null), "this is not a recording"),
+        ("/format", json!(null), "format: a recording has a number here"),
         ("/observed/now", json!("noon"), "observed.now: invalid type"),
         ("/observed/parent", json!("["), "observed.parent: must be an object's JSON"),
         ("/component", json!("AAAA"), "component: is damaged: give site"),
@@ -89,8 +91,7 @@ async fn a_recording_becomes_a_case_that_passes_and_that_another_build_fails() {
         let text = format!("{damaged:#}");
         let key = format!("\"{}\":", pointer.rsplit('/').next().unwrap());
         let line = text.lines().position(|line| line.trim().starts_with(&key)).unwrap() + 1;
-        let place = if expected.contains(':') { format!("stdin:{line}: ") } else { "stdin:1: ".into() };
-        assert_contains(ending(2, replay(text, &[])).await, &[&(place + expected)]);
+        assert_contains(ending(2, replay(text, &[])).await, &[&format!("stdin:{line}: {expected}")]);
     }
 }
 

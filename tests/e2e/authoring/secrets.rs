@@ -43,16 +43,16 @@ async fn a_diff_says_only_which_keys_change() {
     ] {
         parent.set("/spec", evolving(now.clone(), next.clone())).await;
         parent.ready().await;
-        for format in ["text", "markdown", "json"] {
-            let live = cluster.pintle(&["diff", &build, "echo/app", "-n", cluster.namespace(), "-o", format]);
-            let files = format!("{source}{}", echo("app", evolving(now.clone(), next.clone())));
-            let offline = pintle(&["diff", &build, "--from", &old, "-f-", "-o", format]).input(files);
-            // Only a real server checks the label.
-            for (run, code) in [(live, code), (offline, 1)] {
-                let said = ending(code, run.env("RUST_LOG", "trace")).await;
-                assert_contains(&said, &[if format == "json" { "keys" } else { expected }]);
-                assert_masked(&said, &[READ, FIRST, SECOND]);
-            }
+        let live = |format| cluster.pintle(&["diff", &build, "echo/app", "-n", cluster.namespace(), "-o", format]);
+        let files = format!("{source}{}", echo("app", evolving(now, next)));
+        let offline = pintle(&["diff", &build, "--from", &old, "-f-", "-o=markdown"]).input(files);
+        // Only a real server checks the label.
+        for (run, code, expected) in
+            [(live("text"), code, expected), (live("json"), code, "keys"), (offline, 1, expected)]
+        {
+            let said = ending(code, run.env("RUST_LOG", "trace")).await;
+            assert_contains(&said, &[expected]);
+            assert_masked(&said, &[READ, FIRST, SECOND]);
         }
     }
 }

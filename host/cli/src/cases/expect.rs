@@ -134,7 +134,11 @@ impl Sight<'_> {
                     without(&self.whole(child), &["apiVersion", "kind"]),
                 )
             };
-            return Ok(children.iter().map(entry).collect());
+            let (parent, mut listed) =
+                (&self.scene.parent, self.scene.report.iter().flat_map(|report| &report.children));
+            let patched = self.scene.cluster.get(parent).filter(|_| listed.any(|child| child.key == *parent));
+            let patched = patched.map(|parent| ("parent".to_owned(), entry(&parent).1));
+            return Ok(children.iter().map(entry).chain(patched).collect());
         };
         let entry = |(name, expected): (&String, &Value)| {
             let actual = self.scene.get(name)?.map(|object| match expected {

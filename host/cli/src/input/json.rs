@@ -6,6 +6,7 @@ use pintle_plan::object::MAX_DEPTH;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::layout::from_line;
 use super::text::count_newlines;
 use super::{Document, SyntaxError, duplicate, scalar, too_deep};
 
@@ -16,14 +17,20 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
         let start = text.len() - text[stream.byte_offset()..].trim_ascii_start().len();
         line += count_newlines(&text.as_bytes()[counted..start]);
         counted = start;
-        match stream.next().transpose().map_err(|error| syntax_error(&error))? {
+        match stream.next().transpose().map_err(|error| syntax_error(&error, text))? {
             Some(Root(value)) => documents.push(Document { line, value }),
             None => return Ok(documents),
         }
     }
 }
 
-fn syntax_error(error: &serde_json::Error) -> SyntaxError {
+pub(super) const COMMENT: &str = "JSON has no comments: remove this one";
+
+fn syntax_error(error: &serde_json::Error, text: &str) -> SyntaxError {
+    let rest = from_line(text, error.line()).get(error.column().saturating_sub(1)..).unwrap_or_default();
+    if rest.starts_with("//") || rest.starts_with("/*") {
+        return SyntaxError { line: error.line(), problem: COMMENT.into() };
+    }
     let message = error.to_string();
     let problem = message.rsplit_once(" at line ").map_or(message.as_str(), |(problem, _)| problem);
     let problem = match problem {

@@ -116,13 +116,34 @@ fn read_source(path: &Path) -> Result<(Arc<Source>, Vec<Document>)> {
 fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
     let mut documents = if text.trim_start().starts_with(['{', '[']) {
         // YAML may start that way too. If the text is neither, the parser that got further knows best.
-        json::parse(text)
-            .or_else(|json| yaml::parse(text).map_err(|yaml| if yaml.line > json.line { yaml } else { json }))
+        json::parse(text).or_else(|json| match json.problem.as_str() {
+            // YAML would take it for a part of the next key.
+            json::COMMENT => Err(json),
+            _ => yaml::parse(text).map_err(|yaml| if yaml.line > json.line { yaml } else { json }),
+        })
     } else {
         yaml::parse(text)
-    }?;
+    }
+    .map_err(|error| {
+        likely_cause(text, error.line).filter(|_| error.problem.starts_with("invalid")).unwrap_or(error)
+    })?;
     documents.retain(|document| !document.value.is_null());
     Ok(documents)
+}
+
+/// What comes along with pasted text, on the line of a syntax error or the one before.
+fn likely_cause(text: &str, line: usize) -> Option<SyntaxError> {
+    (1..).zip(text.lines()).take(line).skip(line.saturating_sub(2)).find_map(|(line, text)| {
+        let problem = match text.trim_start_matches([' ', '\t']) {
+            start if start.starts_with("```") => "this is a Markdown fence: remove it, and the one at the end",
+            start if start.starts_with("//") => "a comment starts with `#` in YAML, and JSON has none",
+            start if start.starts_with('\u{a0}') || start.contains(":\u{a0}") => {
+                "this line has a no-break space: replace it with a plain one"
+            }
+            _ => return None,
+        };
+        Some(SyntaxError { line, problem: problem.into() })
+    })
 }
 
 fn too_deep() -> String {
@@ -171,6 +192,8 @@ fn check_object(value: &Value, place: &Place) -> Result<()> {
         Ok(())
     };
     let metadata = &value["metadata"];
+    let is_list = value["items"].is_array() && metadata["name"].is_null();
+    ensure!(!is_list, place.at("kind").error("must be `List`, for an object with `items` and no name"));
     for (field, value) in
         [("apiVersion", &value["apiVersion"]), ("kind", &value["kind"]), ("metadata.name", &metadata["name"])]
     {

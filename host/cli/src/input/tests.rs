@@ -47,7 +47,12 @@ fn encodings_and_line_ends_change_nothing() {
     let utf16 =
         |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
     let joined = format!("\u{feff}# first\n\u{feff}{text}");
-    for bytes in [joined.into(), text.replace('\n', "\r\n").into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    let [windows, old_mac] = ["\r\n", "\r"].map(|end| text.replace('\n', end).into_bytes());
+    for bytes in [&windows, &old_mac, &utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes)] {
+        let decoded = text::decode(bytes.clone()).ok().unwrap();
+        assert_eq!(text::encode_like(bytes, &decoded), *bytes);
+    }
+    for bytes in [joined.into(), windows, old_mac, utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
         assert_eq!(values(bytes), Ok(vec![json!({"a": "é\n😀\n"})]));
     }
 }
@@ -76,6 +81,11 @@ fn bad_text_is_refused_with_its_line() {
         ("{\"a\": 1,\n\"a\": 2}".into(), "2: the key `a` appears twice"),
         ("a: 1\n b: 2".into(), "2: invalid YAML"),
         ("{\"a\": 1,\n\"b\": [}".into(), "2: invalid JSON"),
+        ("```yaml\na: 1\n```".into(), "1: this is a Markdown fence"),
+        ("{\n  // why\n  \"a\": 1\n}".into(), "2: JSON has no comments"),
+        ("{\"é\": 1, /* why */\n\"b\": 2}".into(), "1: JSON has no comments"),
+        ("a:\u{a0}1\nb: 2".into(), "1: this line has a no-break space"),
+        ("a: 1\rb: 2\ra: 3".into(), "3: the key `a` appears twice"),
         ("a: 1\nb: .inf".into(), "2: JSON has no infinity"),
         ("a: 1\nb: {{ .Values.b }}".into(), "2: a key must be a string"),
         ("a: &a [*a]".into(), "1: an alias must follow"),
@@ -109,6 +119,7 @@ fn a_folder_is_read_in_order_and_lists_are_unpacked() {
 fn what_is_no_object_is_refused_with_its_place() {
     for (text, expected) in [
         ("\nwords", "a.yaml:2: expected a Kubernetes object"),
+        ("apiVersion: v1\nkind: list\nitems: []", "a.yaml:2: kind: must be `List`"),
         ("kind: Pod", "a.yaml:1: apiVersion: is required"),
         ("apiVersion: v1\nkind: Pod\nmetadata: 3", "a.yaml:3: metadata.name: is required"),
         ("---\n---\napiVersion: v1\nkind: Pod\nmetadata:\n  name: no", "a.yaml:6: metadata.name: must be a string"),

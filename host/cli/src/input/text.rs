@@ -24,6 +24,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, SyntaxError> {
             String::from_utf8(bytes).map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?
         }
     };
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
     // The YAML parser would take a NUL for the end of the file.
     if let Some(at) = text.bytes().position(|byte| byte < b' ' && !b"\t\n\r".contains(&byte)) {
         return Err(not_text(&text.as_bytes()[..at]));
@@ -32,8 +33,10 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, SyntaxError> {
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
 }
 
-/// `text` in the encoding of `original`, with a byte order mark if that has one.
+/// Undoes [`decode`]: `text` gets the encoding, the byte order mark and any lone `\r`s of `original`.
 pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let has_lone_returns = original.contains(&b'\r') && !original.contains(&b'\n');
+    let text = if has_lone_returns { &text.replace('\n', "\r") } else { text };
     let marked = format!("\u{feff}{text}");
     match original {
         [0xff, 0xfe, ..] => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),

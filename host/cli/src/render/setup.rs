@@ -39,7 +39,7 @@ impl<'a> Filler<'a> {
         let resource = self.cluster.resource(object.api_version(), object.kind());
         let Some(resource) = resource else {
             let problem = format!("there is no kind {} in {}", object.kind(), object.api_version());
-            bail!(origin.at("apiVersion").error(problem + ": check both, or add its CRD"));
+            bail!(origin.at("kind").error(problem + ": check it and `apiVersion`, or add its CRD"));
         };
         let key = resource.key(namespace, object.name());
         if let Some(earlier) = self.origins.insert(key.clone(), origin.clone()) {

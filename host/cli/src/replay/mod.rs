@@ -93,7 +93,7 @@ fn read(file: &Path) -> Result<(Recording, Place)> {
     let (value, place) = input::read_single(file)?;
     let format = value["format"]
         .as_u64()
-        .with_context(|| place.error("this is not a recording: make one with `pintle record`"))?;
+        .with_context(|| place.at("format").error("a recording has a number here: make one with `pintle record`"))?;
     let problem =
         format!("this pintle reads the format {FORMAT}, not {format}: use the release that made the recording");
     ensure!(format == FORMAT, place.at("format").error(problem));

@@ -32,6 +32,11 @@ pub enum MisfitKind {
 pub fn fill_defaults(schema: &Value, value: &mut Value) {
     match value {
         Value::Object(map) => {
+            // The server takes a null for a field that is left out.
+            map.retain(|name, member| {
+                let declared = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
+                !member.is_null() || !declared.is_object() || declared["nullable"] == true
+            });
             for (name, property) in schema["properties"].as_object().into_iter().flatten() {
                 if let Some(default) = property.get("default") {
                     map.entry(name).or_insert_with(|| default.clone());

@@ -49,6 +49,12 @@ fn a_custom_resource_must_fit_its_crd() {
 }
 
 #[test]
+fn a_null_is_dropped_or_defaulted_unless_the_schema_says_nothing_of_it() {
+    let stored = strict().insert(&shop(json!({"size": 1, "tier": null, "host": null, "rest": {"a": null}}))).unwrap();
+    assert_eq!(stored.value()["spec"], json!({"size": 1, "tier": "free", "rest": {"a": null}}));
+}
+
+#[test]
 fn a_write_is_not_blamed_for_what_was_wrong_before() {
     let cluster = strict();
     let key = cluster.insert(&shop(json!({}))).unwrap().key();
