@@ -114,7 +114,7 @@ fn read_source(path: &Path) -> Result<(Arc<Source>, Vec<Document>)> {
 }
 
 fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    let mut documents = if text.trim_start().starts_with(['{', '[']) {
+    let mut documents = if text.trim_start().starts_with(['{', '[', '/']) {
         // YAML may start that way too. If the text is neither, the parser that got further knows best.
         json::parse(text).or_else(|json| match json.problem.as_str() {
             // YAML would take it for a part of the next key.

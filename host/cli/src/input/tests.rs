@@ -84,6 +84,7 @@ fn bad_text_is_refused_with_its_line() {
         ("```yaml\na: 1\n```".into(), "1: this is a Markdown fence"),
         ("{\n  // why\n  \"a\": 1\n}".into(), "2: JSON has no comments"),
         ("{\"é\": 1, /* why */\n\"b\": 2}".into(), "1: JSON has no comments"),
+        ("// why\n{\n\"a\": 1}".into(), "1: JSON has no comments"),
         ("a:\u{a0}1\nb: 2".into(), "1: this line has a no-break space"),
         ("a: 1\rb: 2\ra: 3".into(), "3: the key `a` appears twice"),
         ("a: 1\nb: .inf".into(), "2: JSON has no infinity"),
