@@ -34,7 +34,7 @@ guests: build ## Build the Python and JavaScript plugins that the tests share
 	$(WITH) python node -- scripts/build-guests "$(CARGO_TARGET_DIR)"
 
 faults: tools plugins ## Try every injected fault, of which `make test` tries a sample
-	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::memory
+	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
 
 lint: ## Check formatting and run the linters
 	$(CARGO) fmt --all --check

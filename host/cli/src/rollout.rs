@@ -155,9 +155,9 @@ fn summary(status: &Status) -> String {
             &rollout.preview
         {
             let counts = format!(
-                "{failures} failures, {creates} creates, {changes} changes, {restarts} Pod restarts, {deletions} deletions"
+                "failures {failures}, creates {creates}, changes {changes}, Pod restarts {restarts}, deletions {deletions}"
             );
-            rows.push(("Preview", format!("{parents} parents: {counts}")));
+            rows.push(("Preview", format!("parents {parents}, {counts}")));
             rows.extend(samples.iter().map(|sample| ("", sample.clone())));
         }
     }

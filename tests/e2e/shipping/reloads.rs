@@ -77,8 +77,13 @@ async fn ten_plugins_of_one_digest_are_compiled_once_and_looping_parents_hold_up
         |index: usize, parent: Value| parent.with("/metadata/labels", json!({"plugin": format!("echo-{index}")}));
     for (index, resource) in resources.iter().enumerate() {
         resource.ready().await;
-        let name = format!("shop-{index}");
-        cluster.apply(served_by(index, echo(&name, json!({"objects": [note(&name, "1")]})))).await.ready().await;
+        let mut parents = Vec::new();
+        for name in (0..if is_full_run() { 100 } else { 1 }).map(|number| format!("shop-{index}-{number}")) {
+            parents.push(cluster.apply(served_by(index, echo(&name, json!({"objects": [note(&name, "1")]})))).await);
+        }
+        for parent in parents {
+            parent.ready().await;
+        }
     }
     assert_eq!(host.lines("compiling a component").len(), 2);
 

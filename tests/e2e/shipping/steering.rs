@@ -47,7 +47,7 @@ async fn a_version_waits_for_approval_and_obeys_orders_that_leave_the_spec_alone
     ship(&resource, "a", json!({"approval": "Manual", "steps": [25, 50], "soak": "1h"})).await;
     resource.condition_because("Reconciling", "True", "AwaitingApproval").await;
     let sample = r#"changes ConfigMap/shop-0; metadata.labels: nothing -> {"version":"a"}"#;
-    assert_contains(order(&cluster, &["status"]).await, &["4 parents: 0 failures, 0 creates, 4 changes", sample]);
+    assert_contains(order(&cluster, &["status"]).await, &["parents 4, failures 0, creates 0, changes 4", sample]);
     assert_eq!(work(&audit), [""; 0]);
 
     let generation = resource.field("/metadata/generation").await;
