@@ -10,6 +10,15 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     entries
 }
 
+/// A policy has no parents, and so no examples.
+pub fn examples(plugin: &Path) -> Vec<PathBuf> {
+    if plugin.ends_with("guardrails") || plugin.ends_with("veto") {
+        Vec::new()
+    } else {
+        entries(&plugin.join("examples"))
+    }
+}
+
 /// Applies a file to a namespace of its own, and returns its parents with whether a plugin owns each.
 pub async fn apply(cluster: &Cluster, example: &Path) -> Vec<(Object, bool)> {
     let home = cluster.another_namespace().await;
@@ -38,7 +47,7 @@ async fn all_plugins_share_one_host_and_each_converged_example_costs_no_write() 
     let mut host = host.flag("--resync", "2s").start().await;
 
     let mut parents = Vec::new();
-    for example in folders.iter().flat_map(|folder| entries(&folder.join("examples"))) {
+    for example in folders.iter().flat_map(|folder| examples(folder)) {
         parents.extend(apply(&cluster, &example).await);
     }
     for (parent, _) in parents.iter().filter(|(_, is_owned)| *is_owned) {

@@ -196,6 +196,11 @@ impl Cluster {
         self.new_user(unique("user"), None)
     }
 
+    /// A new user in a group.
+    pub fn member_of(&self, group: &str) -> User {
+        self.new_user(unique("user"), Some(group))
+    }
+
     /// A user with the rights of this namespace's service account.
     pub fn service_account(&self, name: &str) -> User {
         self.new_user(format!("system:serviceaccount:{}:{name}", self.namespace), None)

@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::files::{built, target};
 use crate::wait::PATIENCE;
-use crate::{Cluster, Process};
+use crate::{Cluster, Process, User};
 
 #[derive(Debug)]
 pub struct Output {
@@ -58,6 +58,16 @@ impl Cluster {
     /// The real kubectl, as the administrator, in the test's namespace.
     pub fn kubectl(&self, arguments: &[&str]) -> Run {
         kubectl(&[&["--namespace", self.namespace()], arguments].concat()).env("KUBECONFIG", self.kubeconfig())
+    }
+}
+
+impl User {
+    pub fn pintle(&self, arguments: &[&str]) -> Run {
+        pintle(arguments).env("KUBECONFIG", &self.kubeconfig)
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> Run {
+        kubectl(arguments).env("KUBECONFIG", &self.kubeconfig)
     }
 }
 

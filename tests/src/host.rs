@@ -52,6 +52,9 @@ impl Cluster {
             .flag("--log-format", "json")
             // The default is wall-clock time that an overloaded machine can take for an honest call.
             .flag("--call-timeout", "20s")
+            .flag("--tenant-call-timeout", "20s")
+            // A build for tests takes many times as long for a pass.
+            .flag("--tenant-cpu", "100")
             .env("RUST_LOG", "info,pintle_engine=debug");
         if self.is_shared() { builder.namespaced() } else { builder }
     }
@@ -95,6 +98,11 @@ impl HostBuilder {
     pub fn namespaced(self) -> Self {
         let namespace = self.cluster.namespace().to_owned();
         self.flag("--namespace", &namespace)
+    }
+
+    /// Serves admission on a free port.
+    pub fn admitting(self) -> Self {
+        self.flag("--webhook-listen", "127.0.0.1:0")
     }
 
     /// Runs as this user, not as an administrator.

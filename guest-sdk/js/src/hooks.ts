@@ -1,8 +1,9 @@
 // Describes hooks, and derives the manifest from them.
 
-import { knownKeys } from "./checks.ts";
+import { knownKeys, oneOf } from "./checks.ts";
+import type { Operation } from "./contract.ts";
 import { mergeRules, rulesFor, type AccessRule, type Manifest, type Objects, type ParentEntry } from "./manifest.ts";
-import { Plugin, type Policy, type ReconcileHooks, type Reconciler, type ReviewHook } from "./plugin.ts";
+import { Plugin, WRITES, type Policy, type ReconcileHooks, type Reconciler, type ReviewHook } from "./plugin.ts";
 import type { Resource } from "./resource.ts";
 import type { Schema } from "./schema.ts";
 
@@ -29,6 +30,9 @@ export interface PolicyOptions<Config> extends Needs<Config>, ReviewHook<Config>
   reviews?: Objects[];
   /** Includes `reviews`. */
   mutates?: Objects[];
+  /** Creates and updates, by default. */
+  operations?: Operation[];
+  subresources?: string[];
 }
 
 /** What `reconciler` and `policy` make. */
@@ -72,10 +76,12 @@ export function reconciler<Spec, Status, Config = unknown>(
 
 /** Judges requests. */
 export function policy<Config = unknown>(options: PolicyOptions<Config>): Hook {
-  knownKeys("a policy", options, `review reviews mutates ${NEEDS}`.split(" "));
+  knownKeys("a policy", options, `review reviews mutates operations subresources ${NEEDS}`.split(" "));
   if (typeof options.review !== "function") throw new TypeError("a policy needs review()");
   const rules = [...rulesFor(["review"], options.reviews), ...rulesFor(["mutate", "review"], options.mutates)];
-  return { needs: options, rules, policy: { rules, hook: options, config: options.config } };
+  const { operations = WRITES, subresources = [], config } = options;
+  for (const operation of operations) oneOf("an operation", operation, ["create", "update", "delete", "connect"]);
+  return { needs: options, rules, policy: { rules, operations, subresources, hook: options, config } };
 }
 
 /** Makes a plugin of hooks. Its manifest, CRDs and access all follow from them. */
@@ -100,5 +106,13 @@ export function plugin({ name, version, hooks }: { name: string; version: string
     },
     configSchema: config?.toSchema("config"),
   };
+  if (policies.length > 0) {
+    const all = <T extends string>(list: T[]): T[] => [...new Set(list)].sort();
+    manifest.policy = {
+      operations: all(policies.flatMap((each) => each.operations)),
+      subresources: all(policies.flatMap((each) => each.subresources)),
+      reads: mergeRules(hooks.flatMap((hook) => (hook.policy ? rulesFor(["read"], hook.needs.reads) : []))),
+    };
+  }
   return new Plugin(manifest, reconcilers, policies);
 }

@@ -1,5 +1,6 @@
 // The manifest of wit/manifest.schema.json, and the access rules in it.
 
+import type { Operation } from "./contract.ts";
 import type { ObjectRef } from "./contract.ts";
 import type { JsonObject } from "./json.ts";
 import { groupOf, type Kind } from "./objects.ts";
@@ -29,6 +30,7 @@ export interface Manifest {
   crds?: JsonObject[];
   access?: { objects?: AccessRule[]; crossNamespace?: boolean };
   configSchema?: JsonObject;
+  policy?: { operations?: Operation[]; subresources?: string[]; reads?: AccessRule[] };
 }
 
 /** `"Secret"`, `"apps/Deployment"`, `"apps/*"`, `"*"`, a resource, or one of these narrowed. */

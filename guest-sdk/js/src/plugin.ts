@@ -1,7 +1,7 @@
 // A plugin: a manifest, and the way from a call to a hook.
 
 import { oneOf } from "./checks.ts";
-import type { Answer, Departure, Observed, Request, Teardown, Verdict as RawVerdict } from "./contract.ts";
+import type { Answer, Departure, Observed, Operation, Request, Teardown, Verdict as RawVerdict } from "./contract.ts";
 import { Desired } from "./desired.ts";
 import { InvalidError, PluginError } from "./errors.ts";
 import { parseJson, type Json } from "./json.ts";
@@ -34,9 +34,14 @@ export interface Reconciler {
 export interface Policy {
   /** What it is asked about. */
   rules: AccessRule[];
+  operations: Operation[];
+  subresources: string[];
   hook: ReviewHook;
   config?: Schema<unknown> | undefined;
 }
+
+/** What a policy is asked about, unless it says otherwise. */
+export const WRITES: Operation[] = ["create", "update"];
 
 function decodeConfig(schema: Schema<unknown> | undefined, json: string): unknown {
   const config = parseJson(json) ?? {};
@@ -72,12 +77,13 @@ export class Plugin {
     return tag === "done" ? { tag } : { tag, val: Desired.finish(out) };
   }
 
-  /** Asks each policy for the request's kind in turn. Each sees the mutations of those before it. */
+  /** Asks each policy for the request in turn. Each sees the mutations of those before it. */
   async review(request: Request): Promise<RawVerdict> {
     const raw: RawVerdict = { violations: [], warnings: [], mutated: null, extra: null };
     const verdict = new Verdict(raw);
-    for (const { rules, hook, config } of this.#policies) {
-      if (!allows(rules, "review", request.target)) continue;
+    for (const { rules, operations, subresources, hook, config } of this.#policies) {
+      if (!operations.includes(request.operation) || !allows(rules, "review", request.target)) continue;
+      if (request.subresource && !subresources.includes(request.subresource)) continue;
       const review = new Review(
         { ...request, object: raw.mutated ?? request.object },
         decodeConfig(config, request.config),
@@ -115,5 +121,7 @@ export function pluginFromManifest(
   if (missing) throw new TypeError(`the manifest lists the hook ${missing}, but no such function is given`);
   const reconcilers = (manifest.parents ?? []).map((kind) => ({ kind, hooks: hooks as ReconcileHooks }));
   const rules: AccessRule[] = [{ group: "*", kind: "*", verbs: ["review"] }];
-  return new Plugin(manifest, reconcilers, hooks.review ? [{ rules, hook: hooks as ReviewHook }] : []);
+  const { operations = WRITES, subresources = [] } = manifest.policy ?? {};
+  const policy = { rules, operations, subresources, hook: hooks as ReviewHook };
+  return new Plugin(manifest, reconcilers, hooks.review ? [policy] : []);
 }

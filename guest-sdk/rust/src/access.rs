@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::reference::group_of;
-use crate::{Kind, ObjectRef};
+use crate::wit::policy::Request;
+use crate::{Kind, Operation};
 
 type Names = &'static [&'static str];
 
@@ -22,6 +23,8 @@ struct Objects {
 pub struct Access {
     verbs: BTreeMap<Objects, BTreeSet<&'static str>>,
     cross_namespace: bool,
+    operations: Option<Names>,
+    subresources: Names,
 }
 
 impl Access {
@@ -41,6 +44,32 @@ impl Access {
         self.cross_namespace = true;
     }
 
+    /// Has a policy asked about these operations, instead of creates and updates.
+    pub fn operations(&mut self, operations: Names) {
+        self.operations = Some(operations);
+    }
+
+    /// Has a policy asked about these subresources too.
+    pub fn subresources(&mut self, subresources: Names) {
+        self.subresources = subresources;
+    }
+
+    fn reviewed_operations(&self) -> Names {
+        self.operations.unwrap_or(&["create", "update"])
+    }
+
+    /// The manifest's `policy`, for the hooks with this access.
+    pub(crate) fn policy<'a>(hooks: impl Iterator<Item = &'a Self>) -> Value {
+        let (mut operations, mut subresources, mut reads) = (BTreeSet::new(), BTreeSet::new(), Self::default());
+        for hook in hooks {
+            operations.extend(hook.reviewed_operations().iter().copied());
+            subresources.extend(hook.subresources.iter().copied());
+            let read = hook.verbs.iter().filter(|(_, verbs)| verbs.contains("read"));
+            read.for_each(|(it, _)| reads.allow(&["read"], (it.group, it.kind), it.names, it.namespaces));
+        }
+        json!({"operations": operations, "subresources": subresources, "reads": reads.to_json()["objects"]})
+    }
+
     pub(crate) fn extend(&mut self, other: &Self) {
         for (objects, verbs) in &other.verbs {
             self.verbs.entry(objects.clone()).or_default().extend(verbs);
@@ -48,7 +77,17 @@ impl Access {
         self.cross_namespace |= other.cross_namespace;
     }
 
-    pub(crate) fn reviews(&self, target: &ObjectRef) -> bool {
+    pub(crate) fn reviews(&self, Request { target, operation, subresource, .. }: &Request) -> bool {
+        let operation = match operation {
+            Operation::Create => "create",
+            Operation::Update => "update",
+            Operation::Delete => "delete",
+            Operation::Connect => "connect",
+        };
+        let is_for_it = subresource.as_deref().is_none_or(|name| self.subresources.contains(&name));
+        if !is_for_it || !self.reviewed_operations().contains(&operation) {
+            return false;
+        }
         let matches = |pattern: &str, value: &str| pattern == "*" || pattern == value;
         let lists = |names: Names, name: &str| names.is_empty() || names.contains(&name);
         self.verbs.iter().any(|(objects, verbs)| {

@@ -219,6 +219,9 @@ impl Plugin {
             "crds": reconcilers().filter_map(|reconciler| reconciler.crd()).collect::<Value>(),
             "access": self.access.to_json(),
         });
+        if !self.policies.is_empty() {
+            manifest["policy"] = Access::policy(self.policies.iter().map(|(access, _)| access));
+        }
         if let Some((_, config_schema)) = self.config {
             manifest["configSchema"] = config_schema();
         }
@@ -235,11 +238,11 @@ impl Plugin {
         }
     }
 
-    /// Asks each policy for the request's kind in turn. Each sees the mutations of those before it.
+    /// Asks each policy for the request in turn. Each sees the mutations of those before it.
     pub(crate) fn review(&self, request: &policy::Request) -> Result<Verdict> {
         let (mut request, mut verdict) = (request.clone(), Verdict::default());
         for (access, judge) in &self.policies {
-            if !access.reviews(&request.target) {
+            if !access.reviews(&request) {
                 continue;
             }
             match judge(&request, &mut verdict) {

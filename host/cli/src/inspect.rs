@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::HumanBytes;
 use pintle_plan::access::Rule;
-use pintle_plan::manifest::{Manifest, ParentKind, Role};
+use pintle_plan::manifest::{Manifest, ParentKind, PolicyNeeds, Role};
 use pintle_plan::object::text;
 use pintle_plan::text::printable;
 use serde_json::json;
@@ -57,7 +57,13 @@ fn summary(manifest: &Manifest, digest: &str, size: usize) -> String {
         ("Config", config.collect()),
     ];
     let mut out = String::new();
-    for (title, lines) in rows {
+    let needs = manifest.reviews().then(|| manifest.policy.clone().unwrap_or_default());
+    let reviews = needs.map(|PolicyNeeds { operations, subresources, .. }| {
+        let operations: Vec<String> = operations.iter().map(|operation| text(&json!(operation)).to_owned()).collect();
+        let subresources = subresources.iter().map(|name| format!("also of the subresource {name}"));
+        ("Reviews", std::iter::once(operations.join(", ")).chain(subresources).collect())
+    });
+    for (title, lines) in rows.into_iter().chain(reviews) {
         let mut title = format!("{title}:");
         for line in if lines.is_empty() { vec!["none".to_owned()] } else { lines } {
             // Nothing is cut: the end of a line may be the access that matters.

@@ -29,6 +29,6 @@ pub fn component(plugin: &Path) -> Result<Vec<u8>> {
 pub fn compile(plugin: &Path, component: &[u8]) -> Result<Program> {
     // The sandbox warns of a cache that it cannot use.
     logging::start(logging::Format::Text);
-    let sandbox = Sandbox::new(Options { cache_dir: default_cache_dir(), concurrency: 1 })?;
+    let sandbox = Sandbox::new(Options { cache_dir: default_cache_dir(), concurrency: 1, compiler: None })?;
     sandbox.load(component, Limits::default()).with_context(|| format!("cannot load {}", plugin.display()))
 }

@@ -15,6 +15,7 @@ mod inspect;
 mod install;
 mod load;
 mod logging;
+mod logs;
 mod new;
 mod output;
 mod push;
@@ -28,7 +29,9 @@ mod run;
 mod serving;
 mod sheet;
 mod target;
+mod tenants;
 mod terminal;
+mod webhook;
 
 use std::process::ExitCode;
 
@@ -68,11 +71,19 @@ enum Command {
     Record(record::Args),
     Replay(replay::Args),
     Explain(explain::Args),
+    Logs(logs::Args),
     Push(push::Args),
     Install(install::Args),
     Rollout(rollout::Args),
     Release(release::Args),
     Completions(completions::Args),
+    /// The child process in which the host compiles
+    #[command(name = serving::COMPILE, hide = true)]
+    Compile {
+        reservation: u64,
+        memory: u64,
+        seconds: u64,
+    },
 }
 
 fn dispatch(command: Command) -> Result<()> {
@@ -80,6 +91,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Run(args) => run::run(&args),
         Command::Dev(args) => dev::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Logs(args) => logs::run(&args),
         Command::New(args) => new::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Build(args) => build::run(&args),
@@ -94,6 +106,9 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Record(args) => record::run(&args),
         Command::Replay(args) => terminal::verdict(replay::run(&args)),
         Command::Completions(args) => completions::run(&args),
+        Command::Compile { reservation, memory, seconds } => {
+            std::process::exit(pintle_sandbox::compile_for_parent([reservation, memory, seconds]).into())
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use pintle_cluster::Cluster;
 use pintle_engine::DEFAULT_NAMESPACE;
 use pintle_engine::handover::{Released, release};
-use pintle_plan::text::printable;
+use pintle_plan::plugin::split_tenant;
 
 use crate::connection::{self, block_on};
 use crate::{serving, terminal};
@@ -19,7 +19,7 @@ Examples:
   pintle release registry && kubectl delete clusterplugin registry
   pintle release site -n team-a")]
 pub struct Args {
-    /// The name of the ClusterPlugin, or the one in a file's manifest
+    /// The name of the ClusterPlugin, or the one in a file's manifest; for a Plugin, NAMESPACE/NAME
     name: String,
     /// The host's namespace
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = serving::namespace)]
@@ -35,10 +35,11 @@ pub fn run(args: &Args) -> Result<()> {
     })?;
     terminal::print(&format!("children released: {children}\nparents released: {parents}\n"))?;
     if is_installed {
-        terminal::note(&format!(
-            "It serves nothing now. Remove it with: kubectl delete clusterplugin {}",
-            printable(&args.name, 253)
-        ));
+        let resource = match split_tenant(&args.name) {
+            Some((namespace, name)) => format!("plugin {name} -n {namespace}"),
+            None => format!("clusterplugin {}", args.name),
+        };
+        terminal::note(&format!("It serves nothing now. Remove it with: kubectl delete {resource}"));
     }
     Ok(())
 }

@@ -1,10 +1,10 @@
-//! `pintle rollout`: shows and steers the rollout of a ClusterPlugin. It never edits the spec.
+//! `pintle rollout`: shows and steers the rollout of a ClusterPlugin or a Plugin. It never edits the spec.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use pintle_cluster::{Cluster, Permit};
-use pintle_engine::api::{CLUSTER_PLUGINS, COMMAND, Command, Order, Phase, PreviewStatus, Status};
+use pintle_engine::api::{self, COMMAND, Command, Order, Phase, PolicyStatus, PreviewStatus, Status};
 use pintle_plan::request::{Operation, Write};
 use pintle_plan::text::printable;
 use serde_json::json;
@@ -61,8 +61,11 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Target {
-    /// The name of the ClusterPlugin
+    /// The name of the ClusterPlugin, or of a Plugin
     name: String,
+    /// The namespace of a Plugin [default: that of the kubeconfig's context, if it has one of that name]
+    #[arg(short, long)]
+    namespace: Option<String>,
     #[command(flatten)]
     connection: connection::Args,
 }
@@ -70,7 +73,11 @@ struct Target {
 pub fn run(args: &Args) -> Result<()> {
     let (Action::Status { target, .. } | Action::Promote { target, .. } | Action::Abort(target)) = &args.action;
     block_on(async {
-        let (cluster, name) = (Cluster::connect(target.connection.options()).await?, &target.name);
+        let cluster = Cluster::connect(target.connection.options()).await?;
+        let name = &match &target.namespace {
+            Some(namespace) => api::id(namespace, &target.name),
+            None => crate::target::plugin_id(&cluster, cluster.default_namespace(), &target.name).await,
+        };
         match args.action {
             Action::Status { watch: true, ref digest, .. } => watch(&cluster, name, digest.as_deref()).await,
             Action::Status { output, .. } => {
@@ -87,9 +94,10 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// The status, and whether it is about the present spec.
 async fn read(cluster: &Cluster, name: &str) -> Result<(Status, bool)> {
-    let resource = cluster.fetch(&CLUSTER_PLUGINS, &CLUSTER_PLUGINS.key("", name)).await?;
+    let (kind, key) = api::locate(name);
+    let resource = cluster.fetch(&kind, &key).await?;
     let resource =
-        resource.with_context(|| format!("there is no ClusterPlugin {name}: see `kubectl get clusterplugins`"))?;
+        resource.with_context(|| format!("there is no {} {name}: see `kubectl get {}`", kind.kind, kind.plural))?;
     let status = Status::of(&resource);
     let is_current = status.observed_generation == resource.generation();
     Ok((status, is_current))
@@ -128,7 +136,7 @@ async fn order(cluster: &Cluster, name: &str, order: Order) -> Result<()> {
     let nonce = format!("{:08x}", rand::random::<u32>());
     let command = Command { order, revision: rollout.revision, nonce }.to_string();
     let operation = Operation::Merge { patch: json!({"metadata": {"annotations": {COMMAND: command}}}), status: false };
-    let (resource, key) = (CLUSTER_PLUGINS.clone(), CLUSTER_PLUGINS.key("", name));
+    let (resource, key) = api::locate(name);
     cluster.write(&Write { resource, key, manager: "pintle-rollout".into(), operation }, &Permit::always()).await?;
     let obeyed = async {
         loop {
@@ -151,15 +159,21 @@ fn summary(status: &Status) -> String {
     if let Some(rollout) = status.rollout.as_ref().filter(|rollout| rollout.phase != Phase::Complete) {
         rows.push(("New", format!("{}  {}", rollout.version, rollout.digest)));
         rows.push(("Phase", format!("{:?}, with {}% of the parents", rollout.phase, rollout.percent)));
-        if let Some(PreviewStatus { parents, failures, creates, changes, restarts, deletions, samples }) =
+        if let Some(PreviewStatus { parents, failures, creates, changes, restarts, deletions, refusals, samples }) =
             &rollout.preview
         {
             let counts = format!(
                 "failures {failures}, creates {creates}, changes {changes}, Pod restarts {restarts}, deletions {deletions}"
             );
-            rows.push(("Preview", format!("parents {parents}, {counts}")));
+            let refusals = if *refusals > 0 { format!(", newly refused objects {refusals}") } else { String::new() };
+            rows.push(("Preview", format!("parents {parents}, {counts}{refusals}")));
             rows.extend(samples.iter().map(|sample| ("", sample.clone())));
         }
+    }
+    if let Some(PolicyStatus { objects: Some(objects), refusals, failures, samples, .. }) = &status.policy {
+        let (refusals, failures) = (refusals.unwrap_or_default(), failures.unwrap_or_default());
+        rows.push(("Policy", format!("stored objects {objects}, refused {refusals}, failures {failures}")));
+        rows.extend(samples.iter().map(|sample| ("", sample.clone())));
     }
     rows.push((
         "Status",

@@ -9,10 +9,11 @@ use crate::{connection, serving};
 /// Serve plugins in a cluster
 #[derive(clap::Args)]
 #[command(after_help = "\
-Without --plugin, it serves the cluster's ClusterPlugins.
+Without --plugin, it serves the cluster's ClusterPlugins and Plugins.
 
 Examples:
   pintle run
+  pintle run --webhook-listen 0.0.0.0:9443 --webhook-service pintle
   pintle run --plugin site.wasm
   pintle run --plugin site.wasm --plugin registry.wasm --config registry=registry.yaml -n team-a")]
 pub struct Args {

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pintle_engine::api::units::{duration, size};
+use pintle_engine::api::units::{duration, large_size, size};
 use pintle_engine::{LoadedFiles, Options, PluginFiles};
-use pintle_sandbox::Limits;
+use pintle_sandbox::{Compiler, Limits};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{build, input, logging, terminal};
+use crate::{build, input, logging, tenants, terminal, webhook};
 
+pub const COMPILE: &str = "compile-for-host";
 const TUNING: &str = "Limits and timers";
 /// Each needs a slot in the sandbox's pool.
 const MOST_CALLS_AT_ONCE: usize = 64;
@@ -33,7 +34,7 @@ pub struct Args {
     /// How often a parent is reconciled when nothing changes
     #[arg(long, default_value = "10m", value_name = "TIME", value_parser = duration)]
     resync: Duration,
-    /// Where the read-only endpoint listens; port 0 picks a free one
+    /// Where the endpoint for health, explain, logs and record listens; port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
     listen: SocketAddr,
     /// The form of the log; RUST_LOG sets its level
@@ -49,6 +50,12 @@ pub struct Args {
     /// The memory that one call of a plugin may take
     #[arg(long, default_value = "128Mi", value_name = "SIZE", value_parser = size, help_heading = TUNING)]
     memory_limit: usize,
+    /// The processor time that compiling one component may take
+    #[arg(long, default_value = "5m", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
+    compile_timeout: Duration,
+    /// The memory that compiling one component may take
+    #[arg(long, default_value = "1Gi", value_name = "SIZE", value_parser = large_size, help_heading = TUNING)]
+    compile_memory: usize,
     /// The deadline of each request to the API server
     #[arg(long, default_value = "30s", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
     request_timeout: Duration,
@@ -58,6 +65,10 @@ pub struct Args {
     /// How long a host that has died keeps others from its plugins
     #[arg(long, default_value = "15s", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
     lease_duration: Duration,
+    #[command(flatten)]
+    pub webhook: webhook::Args,
+    #[command(flatten)]
+    tenants: tenants::Args,
 }
 
 impl Args {
@@ -71,6 +82,12 @@ impl Args {
             configs,
             read_config: |path, manifest| input::read_config(path, manifest).map_err(|error| format!("{error:#}")),
             limits: Limits { memory: self.memory_limit, time: self.call_timeout, ..Limits::default() },
+            compiler: Compiler {
+                program: own_program()?,
+                subcommand: COMPILE,
+                memory: self.compile_memory,
+                time: self.compile_timeout,
+            },
         };
         Ok(files.load(usize::from(self.workers).min(MOST_CALLS_AT_ONCE))?)
     }
@@ -90,6 +107,8 @@ impl Args {
             identity: self.identity.clone().unwrap_or_else(|| format!("{machine}-{:08x}", rand::random::<u32>())),
             lease_duration: self.lease_duration,
             is_throw_away: false,
+            ceilings: self.tenants.ceilings(),
+            webhook: self.webhook.options(None),
         }
     }
 }
@@ -120,6 +139,12 @@ pub fn until_signalled(serve: impl AsyncFnOnce(CancellationToken) -> Result<()>)
     // A compilation that is under way is not worth waiting for.
     runtime.shutdown_background();
     served
+}
+
+/// On Linux, this very program even after its file has been replaced.
+fn own_program() -> Result<PathBuf> {
+    let running = PathBuf::from("/proc/self/exe");
+    if running.exists() { Ok(running) } else { std::env::current_exe().context("cannot find this program's file") }
 }
 
 fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {

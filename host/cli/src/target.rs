@@ -1,11 +1,13 @@
 //! The parent that a command is about, and the running hosts that serve it.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use pintle_cluster::Cluster;
-use pintle_engine::explain::{Endpoint, find_hosts};
+use pintle_engine::api::{self, PLUGINS};
+use pintle_engine::endpoint::{Endpoint, find_hosts};
 use pintle_plan::marks::Mark;
 use pintle_plan::report::Report;
 use pintle_plan::{Object, Resource};
@@ -18,7 +20,14 @@ pub struct Args {
     /// The parent, named as for kubectl
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
     parent: (String, String),
-    /// The parent's namespace [default: that of the kubeconfig's context]
+    #[command(flatten)]
+    hosts: Hosts,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Hosts {
+    /// The namespace [default: that of the kubeconfig's context]
     #[arg(short, long)]
     namespace: Option<String>,
     /// Ask the host at this address, instead of finding it through its Lease
@@ -40,13 +49,17 @@ pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
     pair.map(|(kind, name)| (kind.to_owned(), name.to_owned())).ok_or("write a kind and a name, as in site/hello")
 }
 
+pub async fn resource(cluster: &Cluster, kind: &str) -> Result<Arc<Resource>> {
+    let resource = cluster.find_resource(kind).await?;
+    resource.with_context(|| format!("the cluster has no kind {kind}: see `kubectl api-resources`"))
+}
+
 pub async fn fetch(
     cluster: &Cluster,
     (kind, name): &(String, String),
     namespace: &str,
 ) -> Result<(Arc<Resource>, Object)> {
-    let resource = cluster.find_resource(kind).await?;
-    let resource = resource.with_context(|| format!("the cluster has no kind {kind}: see `kubectl api-resources`"))?;
+    let resource = resource(cluster, kind).await?;
     let key = resource.key(namespace, name);
     let object = cluster.fetch(&resource, &key).await?;
     let object =
@@ -54,18 +67,35 @@ pub async fn fetch(
     Ok((resource, object))
 }
 
+impl Hosts {
+    /// Also returns the namespace that is meant.
+    pub async fn connect(&self) -> Result<(Cluster, String)> {
+        let cluster = Cluster::connect(self.connection.options()).await?;
+        let namespace = self.namespace.as_deref().unwrap_or(cluster.default_namespace()).to_owned();
+        Ok((cluster, namespace))
+    }
+
+    pub async fn find(&self, cluster: &Cluster, namespace: &str) -> Result<BTreeSet<Endpoint>> {
+        Ok(match self.host {
+            Some(address) => [Endpoint::Direct(address)].into(),
+            None => find_hosts(cluster, namespace).await?,
+        })
+    }
+}
+
+/// The id of the Plugin with this name in the namespace, if the user can see one. Otherwise `name` is the id.
+pub async fn plugin_id(cluster: &Cluster, namespace: &str, name: &str) -> String {
+    let tenants = cluster.fetch(&PLUGINS, &PLUGINS.key(namespace, name)).await.ok().flatten();
+    tenants.map_or_else(|| name.to_owned(), |_| api::id(namespace, name))
+}
+
 impl Args {
     /// `command` is the one to suggest for the right object.
     pub async fn find(&self, command: &str) -> Result<Served> {
-        let cluster = Cluster::connect(self.connection.options()).await?;
-        let namespace = self.namespace.as_deref().unwrap_or(cluster.default_namespace());
-        let (_, parent) = fetch(&cluster, &self.parent, namespace).await?;
-        let key = parent.key();
-        let hosts = match self.host {
-            Some(address) => [Endpoint::Direct(address)].into(),
-            None => find_hosts(&cluster, namespace).await?,
-        };
-        let answers = futures::future::join_all(hosts.iter().map(|host| host.ask(&cluster, &key))).await;
+        let (cluster, namespace) = self.hosts.connect().await?;
+        let (_, parent) = fetch(&cluster, &self.parent, &namespace).await?;
+        let (key, hosts) = (parent.key(), self.hosts.find(&cluster, &namespace).await?);
+        let answers = futures::future::join_all(hosts.iter().map(|host| host.ask(&cluster, &parent))).await;
         let (mut reports, mut failure) = (Vec::new(), None);
         for (host, answer) in hosts.iter().zip(answers) {
             match answer {

@@ -15,6 +15,7 @@ use pintle_plan::request::Refusal;
 use pintle_plan::text::printable;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::backoff::Backoff;
 use crate::connect::Options;
@@ -27,6 +28,8 @@ pub const UNREACHABLE: &str = "Unreachable";
 pub const NO_ANSWER: &str = "NoAnswer";
 pub const CREDENTIALS_FAILED: &str =
     "cannot get credentials: check the token file or run the `exec` command of the kubeconfig's user by hand";
+/// A watch is authorised only as it starts, so this is how long access can outlast its revocation.
+const LONGEST_IMPERSONATED_WATCH: Duration = Duration::from_secs(240);
 
 /// It has no `Debug`, because the body may be a Secret's.
 pub struct Request {
@@ -53,6 +56,10 @@ pub struct Api {
     pub runtime: Handle,
     pub request_timeout: Duration,
     pub watch_timeout: Duration,
+    /// Whom every request impersonates.
+    pub user: Option<String>,
+    /// Cancelled once a watch that has filled its cache is forbidden.
+    pub revoked: CancellationToken,
     pool: Arc<Pool>,
     /// By method, so that answered reads do not hide writes that hang.
     unanswered: Mutex<HashMap<Method, (Instant, String)>>,
@@ -81,7 +88,22 @@ impl Api {
             runtime: Handle::current(),
             request_timeout: options.request_timeout,
             watch_timeout: options.watch_timeout,
+            user: None,
+            revoked: CancellationToken::new(),
             pool: Arc::new(pool),
+            unanswered: Mutex::default(),
+        }
+    }
+
+    /// The same connections, for another user.
+    pub fn impersonating(&self, user: String) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            request_timeout: self.request_timeout,
+            watch_timeout: self.watch_timeout.min(LONGEST_IMPERSONATED_WATCH),
+            user: Some(user),
+            revoked: CancellationToken::new(),
+            pool: self.pool.clone(),
             unanswered: Mutex::default(),
         }
     }
@@ -141,7 +163,7 @@ impl Api {
     }
 
     async fn start(&self, request: &Request) -> Result<Body, Refusal> {
-        let outgoing = (request.user.iter())
+        let outgoing = (self.user.as_ref().or(request.user.as_ref()).into_iter())
             .fold(http::Request::builder(), |outgoing, user| outgoing.header("impersonate-user", user))
             .method(&request.method)
             .uri(&request.path)

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::api::{Api, Request, retrying};
 use crate::connect::{self, ConnectError, Connection, Options};
-use crate::discovery::Discovery;
+use crate::discovery::{Discovery, Signals};
 use crate::lease::{Lease, LeaseSpec, Permit};
 use crate::named::Named;
 use crate::registry::Registry;
@@ -18,10 +18,11 @@ use crate::store::{Change, Store, Watch};
 use crate::table::{Absence, Exchange};
 use crate::tracker::Tracker;
 use crate::wire::{self, Item};
-use crate::{list, path, write};
+use crate::{access, list, path, write};
 
 /// With more, an API server gets slower, and then starts to refuse.
 const MOST_WRITES_IN_FLIGHT: usize = 32;
+const MOST_IMPERSONATED_WRITES_IN_FLIGHT: usize = 4;
 
 /// Cheap to clone. Clones share their caches.
 #[derive(Clone)]
@@ -34,7 +35,8 @@ pub(crate) struct Shared {
     is_in_pod: bool,
     journal: Option<mpsc::UnboundedSender<Write>>,
     writes: Semaphore,
-    pub discovery: Discovery,
+    pub discovery: Arc<Discovery>,
+    signals: Arc<Signals>,
     pub stores: Registry<Store>,
     pub named: Registry<Named>,
 }
@@ -52,11 +54,50 @@ impl Cluster {
             is_in_pod,
             journal,
             writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
-            discovery: Discovery::new(&api, &signals),
+            discovery: Arc::new(Discovery::new(&api, &signals)),
             stores: Registry::new(&api, &signals, Store::new),
             named: Registry::new(&api, &signals, Named::new),
+            signals,
             api,
         }))
+    }
+
+    /// The cluster as another user has it: every request but those of discovery impersonates that
+    /// user, and no cache is shared.
+    pub fn impersonating(&self, user: String) -> Self {
+        let Shared { api, server, default_namespace, is_in_pod, journal, discovery, signals, .. } = &*self.0;
+        let api = Arc::new(api.impersonating(user));
+        Self(Arc::new(Shared {
+            server: server.clone(),
+            default_namespace: default_namespace.clone(),
+            is_in_pod: *is_in_pod,
+            journal: journal.clone(),
+            writes: Semaphore::new(MOST_IMPERSONATED_WRITES_IN_FLIGHT),
+            discovery: discovery.clone(),
+            stores: Registry::new(&api, signals, Store::new),
+            named: Registry::new(&api, signals, Named::new),
+            signals: signals.clone(),
+            api,
+        }))
+    }
+
+    pub(crate) fn is_impersonating(&self) -> bool {
+        self.0.api.user.is_some()
+    }
+
+    /// Returns once a cache holds what the user is no longer allowed to watch.
+    pub async fn revoked(&self) {
+        self.0.api.revoked.cancelled().await;
+    }
+
+    /// Asks the server whether the user may do this to every object of a kind in a namespace.
+    pub async fn allows(&self, verb: &str, resource: &Resource, namespace: &str) -> Result<bool, Refusal> {
+        retrying(|| access::allows(&self.0.api, verb, resource, namespace)).await
+    }
+
+    /// The name by which the server knows this client.
+    pub async fn user_name(&self) -> Result<String, Refusal> {
+        retrying(|| access::user_name(&self.0.api)).await
     }
 
     pub fn server(&self) -> &str {
@@ -86,6 +127,14 @@ impl Cluster {
     /// How a kind is served, if it is. A failed request is an error, never `None`.
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
         self.0.discovery.resource(api_version, kind).await
+    }
+
+    pub async fn resource_with_plural(
+        &self,
+        api_version: &str,
+        plural: &str,
+    ) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.0.discovery.resource_with_plural(api_version, plural).await
     }
 
     /// Tries the group's preferred version first.

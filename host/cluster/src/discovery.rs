@@ -52,6 +52,14 @@ impl Discovery {
         self.find(path::root(api_version), |document| document.resource(kind)).await
     }
 
+    pub async fn resource_with_plural(
+        &self,
+        api_version: &str,
+        plural: &str,
+    ) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.find(path::root(api_version), |document| document.resource_called(plural)).await
+    }
+
     pub async fn resource_in_any_version(&self, group: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
         let versions = match group {
             "" => vec!["v1".to_owned()],

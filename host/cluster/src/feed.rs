@@ -22,7 +22,7 @@ use crate::status::Status;
 use crate::stored::Stored;
 use crate::table::{Exchange, Listing};
 use crate::wire::{self, Item};
-use crate::{list, path};
+use crate::{access, list, path};
 
 const METADATA_EVENTS: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const LONGEST_EVENT: usize = 64 << 20;
@@ -123,6 +123,7 @@ impl<S: Sink> Feed<S> {
     }
 
     async fn list(&mut self) -> Result<(), Refusal> {
+        access::check_watchable(&self.api, &self.selection).await?;
         let (sent, mut objects) = (Instant::now(), Vec::new());
         let position = if S::WANTS_BODIES {
             let take = |json: &[u8]| objects.extend(self.read(json).and_then(|item| self.sink.stage(&item)));
@@ -248,10 +249,14 @@ impl<S: Sink> Feed<S> {
     }
 
     fn report(&self, refusal: &Refusal) {
+        if refusal.code == 403 && self.status.is_synced() {
+            self.api.revoked.cancel();
+        }
         let fix = if refusal.code == 403 { "; grant `list` and `watch` on them" } else { "" };
         let trouble = format!("cannot watch {}: {}{fix}", self.status.subject, printable(&refusal.message, 500));
         if self.status.trouble.lock().replace(trouble.clone()).is_none() {
-            if S::IS_OPTIONAL { debug!("{trouble}") } else { warn!("{trouble}") }
+            // What a tenant may not see is no news to an administrator.
+            if S::IS_OPTIONAL || self.api.user.is_some() { debug!("{trouble}") } else { warn!("{trouble}") }
         }
         self.status.set_failed(refusal);
     }

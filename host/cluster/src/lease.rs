@@ -42,6 +42,10 @@ impl Permit {
         Self(None)
     }
 
+    pub fn never() -> Self {
+        Self(Some(watch::channel(None).1))
+    }
+
     pub fn is_valid(&self) -> bool {
         self.0.as_ref().is_none_or(|until| until.borrow().is_some_and(|until| Instant::now() < until))
     }

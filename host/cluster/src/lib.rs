@@ -3,6 +3,7 @@
 //! Everything starts from a [`Cluster`]. A [`Watch`] caches a selection, a [`Tracker`] remembers
 //! what one parent has read, and both see the replies to the host's own requests at once.
 
+mod access;
 mod api;
 mod backoff;
 mod cluster;

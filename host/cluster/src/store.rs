@@ -170,8 +170,12 @@ impl Watch {
         self.decoded(|table| table.labelled(owner).cloned().collect())
     }
 
-    pub(crate) fn matching(&self, labels: &Selector) -> Vec<Object> {
-        self.decoded(|table| table.all().filter(|held| labels.matches(|key| held.label(key))).cloned().collect())
+    /// In one namespace, or in all that are watched.
+    pub fn matching(&self, namespace: Option<&str>, labels: &Selector) -> Vec<Object> {
+        let is_wanted = |held: &&Arc<Stored>| {
+            namespace.is_none_or(|namespace| held.namespace() == namespace) && labels.matches(|key| held.label(key))
+        };
+        self.decoded(|table| table.all().filter(is_wanted).cloned().collect())
     }
 
     pub(crate) fn status(&self) -> &Status {

@@ -92,15 +92,15 @@ impl Tracker {
     }
 
     pub fn select_now(&self, selection: &Selection) -> Option<Vec<Object>> {
-        let watch = self.watch(self.cluster.0.stores.running(&widened(selection))?, selection);
-        watch.is_synced().then(|| watch.matching(&selection.labels))
+        let watch = self.watch(self.cluster.0.stores.running(&self.widened(selection))?, selection);
+        watch.is_synced().then(|| watch.matching(None, &selection.labels))
     }
 
     /// In order of namespace, then name. If the list is not whole yet, it says why, and wakes when it is.
     pub async fn select(&self, selection: &Selection) -> Result<Vec<Object>, Refusal> {
-        let watch = self.watch(self.cluster.0.stores.start(&widened(selection)), selection);
+        let watch = self.watch(self.cluster.0.stores.start(&self.widened(selection)), selection);
         watch.status().synced_or_wake(&self.wake).await?;
-        Ok(watch.matching(&selection.labels))
+        Ok(watch.matching(None, &selection.labels))
     }
 
     /// Forgets each subscription that was not read since the previous sweep.
@@ -113,6 +113,13 @@ impl Tracker {
         if names.is_empty() && selections.is_empty() {
             *reads = None;
         }
+    }
+
+    /// What is watched for the sake of one list. An impersonated user gets one watch of a kind,
+    /// however many selectors it comes up with.
+    fn widened(&self, selection: &Selection) -> Selection {
+        let labels = if self.cluster.is_impersonating() { Selector::default() } else { selection.labels.widened() };
+        scoped(Selection { resource: selection.resource.clone(), namespace: selection.namespace.clone(), labels })
     }
 
     /// What is watched for the sake of one name. A tracker with a scope never watches cluster-wide.
@@ -139,11 +146,6 @@ fn subscribe<K: Eq + Hash, T>(all: &mut HashMap<K, Subscription<Arc<T>>>, key: K
     let subscription = all.entry(key).or_insert_with(|| Subscription { handle: Arc::new(new()), was_read: true });
     subscription.was_read = true;
     subscription.handle.clone()
-}
-
-fn widened(selection: &Selection) -> Selection {
-    let (resource, namespace) = (selection.resource.clone(), selection.namespace.clone());
-    scoped(Selection { resource, namespace, labels: selection.labels.widened() })
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pintle_cluster::{Change, Stored, Watch};
+use pintle_cluster::{Change, Cluster, Stored, Watch};
 use pintle_plan::Resource;
 use pintle_plan::access::{Access, Rule, Verb};
 use pintle_plan::identity::split_api_version;
@@ -14,7 +14,6 @@ use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::{Labelled, Selection};
 
-use crate::host::Host;
 use crate::ledger::Ledger;
 use crate::served::Served;
 
@@ -24,15 +23,16 @@ const PATIENCE: Duration = Duration::from_secs(2);
 type Watches = Vec<(Arc<Resource>, Arc<Watch>)>;
 
 pub struct Children {
-    host: Arc<Host>,
+    cluster: Cluster,
+    namespace: Option<String>,
     served: Weak<Served>,
     pub ledger: Ledger,
     watches: Mutex<BTreeMap<Arc<Resource>, Arc<Watch>>>,
 }
 
 impl Children {
-    pub fn new(host: &Arc<Host>, served: Weak<Served>, ledger: Ledger) -> Self {
-        Self { host: host.clone(), served, ledger, watches: Mutex::default() }
+    pub fn new(cluster: &Cluster, namespace: Option<String>, served: Weak<Served>, ledger: Ledger) -> Self {
+        Self { cluster: cluster.clone(), namespace, served, ledger, watches: Mutex::default() }
     }
 
     pub async fn labelled(&self, access: &Access, owner: &str) -> Labelled {
@@ -51,11 +51,11 @@ impl Children {
     /// A kind is recorded before it is written, so no other can have children that a cache lacks.
     pub async fn fetch_labelled(&self, access: &Access, owner: &str, namespace: Option<&str>) -> Labelled {
         let (watches, failed) = self.recorded_watches(access).await;
-        let namespace = namespace.or(self.host.options.namespace.as_deref());
+        let namespace = namespace.or(self.namespace.as_deref());
         let lists = watches.into_iter().map(|(resource, _)| async move {
             let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
             let selection = Selection { resource, namespace, labels: Selector::equals(OWNER_LABEL, owner) };
-            (self.host.cluster.list(&selection).await, selection.resource)
+            (self.cluster.list(&selection).await, selection.resource)
         });
         let mut labelled = Labelled { found: Vec::new(), failed };
         for (listed, resource) in futures::future::join_all(lists).await {
@@ -96,7 +96,7 @@ impl Children {
                 && kind != "*"
                 && is_writable(group, kind)
                 && !is_watched
-                && let Ok(Some(resource)) = self.host.cluster.resource_in_any_version(group, kind).await
+                && let Ok(Some(resource)) = self.cluster.resource_in_any_version(group, kind).await
             {
                 watches.push((resource.clone(), self.watch(&resource)));
             }
@@ -133,7 +133,7 @@ impl Children {
     }
 
     async fn writable(&self, access: &Access, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
-        let (cluster, group) = (&self.host.cluster, split_api_version(api_version).0);
+        let (cluster, group) = (&self.cluster, split_api_version(api_version).0);
         if !access.covers_kind(Verb::Write, group, kind) {
             return Ok(None);
         }
@@ -160,10 +160,10 @@ impl Children {
     fn watch(&self, resource: &Arc<Resource>) -> Arc<Watch> {
         let mut watches = self.watches.lock();
         let watch = watches.entry(resource.clone()).or_insert_with(|| {
-            let namespace = self.host.options.namespace.clone();
+            let namespace = self.namespace.clone();
             let selection = Selection { resource: resource.clone(), namespace, labels: Selector::has(OWNER_LABEL) };
             let served = self.served.clone();
-            Arc::new(self.host.cluster.watch(selection, move |change| notify_parents(&served, change)))
+            Arc::new(self.cluster.watch(selection, move |change| notify_parents(&served, change)))
         });
         watch.clone()
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use pintle_plan::request::Refusal;
 use pintle_plan::text::printable;
 
+use crate::tenancy::ACCOUNT;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot load {path}: {cause}")]
@@ -15,12 +17,17 @@ pub enum Error {
     Sandbox(#[from] pintle_sandbox::StartError),
     #[error(transparent)]
     Connect(#[from] pintle_cluster::ConnectError),
-    #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
-    Listen { address: std::net::SocketAddr, cause: std::io::Error },
+    #[error("cannot listen on {address}: {cause}; choose another address with {flag}")]
+    Listen { address: std::net::SocketAddr, flag: &'static str, cause: std::io::Error },
     #[error(transparent)]
     Lease(Refusal),
     #[error("the host lacks the RBAC to {what}: {cause}; grant that to its user with a Role or ClusterRole")]
     Forbidden { what: String, cause: String },
+    #[error(
+        "{ACCOUNT} lacks the RBAC to {what}: {cause}; an administrator must bind that service account to a Role \
+         that allows it, such as the one that `pintle install --tenant` prints"
+    )]
+    TenantForbidden { what: String, cause: String },
     #[error("cannot {what}: {cause}")]
     Refused { what: String, cause: String },
     /// It may pass by itself.
@@ -29,9 +36,21 @@ pub enum Error {
 }
 
 impl Error {
+    /// For a request that was tried once.
+    pub(crate) fn of(what: &str, refusal: &Refusal) -> Self {
+        if refusal.is_final() {
+            return Self::refused(what, refusal);
+        }
+        Self::Unsettled { what: what.to_owned(), cause: refusal.message.clone() }
+    }
+
     pub(crate) fn refused(what: &str, refusal: &Refusal) -> Self {
         let (what, cause) = (what.to_owned(), printable(&refusal.message, 1024));
-        if is_forbidden(refusal) { Self::Forbidden { what, cause } } else { Self::Refused { what, cause } }
+        match is_forbidden(refusal) {
+            true if cause.contains(&format!(":{ACCOUNT}\" cannot")) => Self::TenantForbidden { what, cause },
+            true => Self::Forbidden { what, cause },
+            false => Self::Refused { what, cause },
+        }
     }
 }
 

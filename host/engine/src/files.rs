@@ -9,12 +9,13 @@ use std::time::Duration;
 use pintle_plan::Plugin;
 use pintle_plan::manifest::{Manifest, Role};
 use pintle_plan::text::printable;
-use pintle_sandbox::{Limits, Sandbox, default_cache_dir, read_component};
+use pintle_sandbox::{Compiler, Limits, default_cache_dir, read_component};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::Error;
+use crate::sandboxes::Sandboxes;
 use crate::version::Candidate;
 
 /// Files are polled, which unlike change events also works for symbolic links, the volumes of a
@@ -29,6 +30,7 @@ pub struct PluginFiles {
     pub configs: BTreeMap<String, PathBuf>,
     pub read_config: fn(&Path, &Manifest) -> Result<Value, String>,
     pub limits: Limits,
+    pub compiler: Compiler,
 }
 
 pub struct LoadedFiles {
@@ -45,7 +47,7 @@ struct Source {
 
 struct Loader {
     files: PluginFiles,
-    sandbox: Sandbox,
+    sandboxes: Arc<Sandboxes>,
 }
 
 type Stamp = Option<(u64, u64, [i64; 4])>;
@@ -58,10 +60,15 @@ fn stamp(path: Option<&PathBuf>) -> Stamp {
 impl PluginFiles {
     /// Compiles every plugin, so it blocks. `calls` is how many may run at once.
     pub fn load(self, calls: usize) -> Result<LoadedFiles, Error> {
-        let sandbox = Sandbox::new(pintle_sandbox::Options { cache_dir: default_cache_dir(), concurrency: calls })?;
+        let options = pintle_sandbox::Options {
+            cache_dir: default_cache_dir(),
+            concurrency: calls,
+            compiler: Some(self.compiler.clone()),
+        };
+        let sandboxes = Arc::new(Sandboxes::new(options, self.limits)?);
         let config_stamps: BTreeMap<_, _> =
             self.configs.iter().map(|(name, path)| (name.clone(), stamp(Some(path)))).collect();
-        let loader = Arc::new(Loader { files: self, sandbox });
+        let loader = Arc::new(Loader { files: self, sandboxes });
         let mut loaded: Vec<(Source, Candidate)> = Vec::new();
         for component in &loader.files.components {
             let before = stamp(Some(component));
@@ -104,12 +111,9 @@ fn check_one_owner(loaded: &[(Source, Candidate)]) -> Result<(), Error> {
 impl Loader {
     fn load(&self, component: &Path) -> Result<Candidate, Error> {
         let failed = |cause: String| Error::Load { path: component.display().to_string(), cause };
-        let program = read_component(component).and_then(|bytes| self.sandbox.load(&bytes, self.files.limits));
+        let program = read_component(component).and_then(|bytes| self.sandboxes.main.load(&bytes, self.files.limits));
         let program = program.map_err(|error| failed(error.to_string()))?;
         let manifest = program.manifest().clone();
-        if manifest.parents.is_empty() {
-            return Err(failed("it has no `reconcile` hook, which is what this host runs".into()));
-        }
         let file = self.files.configs.get(&manifest.name);
         let config =
             file.map_or_else(|| Ok(json!({})), |file| (self.files.read_config)(file, &manifest)).map_err(failed)?;
@@ -127,9 +131,13 @@ impl LoadedFiles {
         self.sources.len()
     }
 
-    /// For plugins from elsewhere, with the limits that they get by default.
-    pub(crate) fn sandbox(&self) -> (Sandbox, Limits) {
-        (self.loader.sandbox.clone(), self.loader.files.limits)
+    /// Whether any of them reviews more than its own parents.
+    pub fn has_policy(&self) -> bool {
+        self.sources.iter().any(|(_, candidate)| candidate.plugin.manifest.is_policy())
+    }
+
+    pub(crate) fn sandboxes(&self) -> Arc<Sandboxes> {
+        self.loader.sandboxes.clone()
     }
 
     /// Each plugin's id, and its latest version that loads.

@@ -9,13 +9,14 @@ use pintle_cluster::{Cluster, Lease, LeaseSpec, Permit};
 use pintle_plan::handover::{unhold, unmark};
 use pintle_plan::identity::split_api_version;
 use pintle_plan::marks::OWNER_LABEL;
+use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
 use pintle_plan::{Object, Plugin, Resource};
 use serde_json::{Value, json};
 
-use crate::api::{CLUSTER_PLUGINS, RELEASED, Status};
+use crate::api::{self, RELEASED, Status};
 use crate::host::MANAGER;
 use crate::ledger::{self, KindName, Ledger};
 use crate::{Error, shipping};
@@ -42,7 +43,7 @@ pub(crate) struct Handover<'a> {
 pub struct Released {
     pub children: usize,
     pub parents: usize,
-    /// A ClusterPlugin is left, which serves nothing.
+    /// Its resource is left, which serves nothing.
     pub is_installed: bool,
 }
 
@@ -70,13 +71,14 @@ pub async fn release(cluster: &Cluster, id: &str, home: &str) -> Result<Released
         })
     };
     let (of_file, of_cluster) = (lease(ledger::name(id)), lease(shipping::LEASE.into()));
-    let handover = Handover { cluster, permit: &permit, ledger: &ledger, plugin: Plugin::named(id), namespace: None };
+    let namespace = split_tenant(id).map(|(namespace, _)| namespace.to_owned());
+    let handover = Handover { cluster, permit: &permit, ledger: &ledger, plugin: Plugin::named(id), namespace };
     let work = async {
         let is_still_served = |_| Error::Usage(format!("a host still serves {id}: stop it, and try again"));
         tokio::time::timeout(PATIENCE, of_file.acquire()).await.map_err(is_still_served)?.map_err(Error::Lease)?;
         let stopped =
             tokio::time::timeout(PATIENCE, handover.stop_serving(&of_cluster)).await.map_err(is_still_served)?;
-        let is_installed = stopped.map_err(failed("stop the ClusterPlugin"))?;
+        let is_installed = stopped.map_err(failed("stop the plugin"))?;
         // The host may have recorded another kind until it stopped.
         ledger.sync().await.map_err(failed("read the ledger"))?;
         let kinds = handover.served(&ledger.contents().kinds).await.map_err(failed("find the children's kinds"))?;
@@ -98,20 +100,20 @@ pub async fn release(cluster: &Cluster, id: &str, home: &str) -> Result<Released
 }
 
 impl Handover<'_> {
-    /// Returns whether there is a ClusterPlugin, once its host has stopped it or proves not to be running.
+    /// Returns whether it has a resource, once its host has stopped it or proves not to be running.
     async fn stop_serving(&self, lease: &Lease) -> Result<bool, Refusal> {
-        let key = CLUSTER_PLUGINS.key("", &self.plugin.id);
-        if self.cluster.fetch(&CLUSTER_PLUGINS, &key).await?.is_none() {
+        let (resource, key) = api::locate(&self.plugin.id);
+        if self.cluster.fetch(&resource, &key).await?.is_none() {
             return Ok(false);
         }
         let operation =
             Operation::Merge { patch: json!({"metadata": {"annotations": {RELEASED: "true"}}}), status: false };
-        let write = Write { resource: CLUSTER_PLUGINS.clone(), key: key.clone(), manager: MANAGER.into(), operation };
+        let write = Write { resource: resource.clone(), key: key.clone(), manager: MANAGER.into(), operation };
         self.cluster.write(&write, self.permit).await?;
         let acknowledged = async {
             let is_stopped =
                 |resource: Object| Status::of(&resource).condition("Ready").is_some_and(|it| it.reason == "Released");
-            while !self.cluster.fetch(&CLUSTER_PLUGINS, &key).await?.is_none_or(is_stopped) {
+            while !self.cluster.fetch(&resource, &key).await?.is_none_or(is_stopped) {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
             Ok(())

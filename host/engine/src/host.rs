@@ -18,10 +18,13 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::admission::{Policies, Webhook, WebhookOptions};
 use crate::files::LoadedFiles;
 use crate::queue::{Priority, Queue};
+use crate::sandboxes::Sandboxes;
 use crate::served::{Job, Served};
-use crate::{Error, endpoint, explain, lifecycle, shipping};
+use crate::tenancy::{Ceilings, Tenancies};
+use crate::{Error, admission, endpoint, lifecycle, shipping};
 
 pub const DEFAULT_NAMESPACE: &str = "pintle-system";
 /// The field manager of all that the host writes for itself.
@@ -41,6 +44,9 @@ pub struct Options {
     pub lease_duration: Duration,
     /// The cluster holds nothing of value, so a changed CRD need not be additive.
     pub is_throw_away: bool,
+    pub ceilings: Ceilings,
+    /// Without it, policies review only the children of plugins.
+    pub webhook: Option<WebhookOptions>,
 }
 
 /// What all the plugins of one host share.
@@ -52,6 +58,11 @@ pub(crate) struct Host {
     pub home: String,
     /// Where its endpoint listens.
     pub address: SocketAddr,
+    pub sandboxes: Arc<Sandboxes>,
+    pub tenancies: Tenancies,
+    pub policies: Policies,
+    pub webhook: Option<Webhook>,
+    pub serves_files: bool,
     roster: Mutex<BTreeMap<Arc<str>, Weak<Served>>>,
     leases: Mutex<Vec<Arc<Lease>>>,
 }
@@ -63,26 +74,44 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
     else {
         return Ok(());
     };
-    let not_listening = |cause| Error::Listen { address: options.listen, cause };
-    let listener = TcpListener::bind(options.listen).await.map_err(not_listening)?;
-    let address = listener.local_addr().map_err(not_listening)?;
+    let (listener, address) = listen(options.listen, "--listen").await?;
     tracing::info!(%address, server = cluster.server(), "listening");
 
     // With other plugins around, a slow one must leave them some workers.
     let share = if files.len() == 1 { options.workers } else { (options.workers * 3 / 4).max(1) };
     let home = options.namespace.as_deref().or(cluster.pod_namespace()).unwrap_or(DEFAULT_NAMESPACE).to_owned();
     let (queue, roster, leases) = (Arc::new(Queue::new(share)), Mutex::default(), Mutex::default());
-    let host = Arc::new(Host { queue, home, address, cluster, options, roster, leases });
+    let (sandboxes, serves_files, (tenancies, policies)) = (files.sandboxes(), files.len() > 0, Default::default());
+    let webhook = match &options.webhook {
+        Some(webhook) => Some(Webhook::listen(webhook).await?),
+        None => None,
+    };
+    let host = Arc::new(Host {
+        queue,
+        home,
+        address,
+        cluster,
+        options,
+        sandboxes,
+        tenancies,
+        policies,
+        webhook,
+        serves_files,
+        roster,
+        leases,
+    });
 
     let mut background = JoinSet::new();
     background.spawn(endpoint::serve(listener, host.clone()));
-    let workers: JoinSet<()> = (0..host.options.workers).map(|_| work(host.clone())).collect();
+    let workers: JoinSet<()> = (0..host.options.workers).map(|_| work(host.clone(), host.queue.clone())).collect();
     let serving = async {
         host.make_home().await;
-        if files.len() == 0 {
-            return shipping::serve(&host, files.sandbox()).await.map(drop);
+        Webhook::start(&host, &mut background).await?;
+        if !serves_files {
+            return shipping::serve(&host).await.map(drop);
         }
         let sources: Vec<_> = files.watch(&mut background).collect();
+        admission::serve_files(&host, &sources, &mut background);
         try_join_all(sources.into_iter().map(|(id, versions)| lifecycle::serve(&host, id, versions))).await.map(drop)
     };
     let ended = shutdown.run_until_cancelled(serving).await;
@@ -92,24 +121,35 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
         tracing::info!("stopping: finishing the passes under way");
     }
     workers.join_all().await;
+    join_all(host.plugins().iter().map(|served| served.suspend())).await;
     let leases = std::mem::take(&mut *host.leases.lock());
     join_all(leases.iter().filter(|lease| lease.permit().is_valid()).map(|lease| lease.release())).await;
     background.shutdown().await;
     ended.unwrap_or(Ok(()))
 }
 
-async fn work(host: Arc<Host>) {
-    while let Some(job) = host.queue.next().await {
-        let served = host.roster.lock().get(&job.plugin).and_then(Weak::upgrade);
-        let next = match served {
+pub(crate) async fn listen(address: SocketAddr, flag: &'static str) -> Result<(TcpListener, SocketAddr), Error> {
+    let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
+    bound.map(|(address, listener)| (listener, address)).map_err(|cause| Error::Listen { address, flag, cause })
+}
+
+pub(crate) async fn work(host: Arc<Host>, queue: Arc<Queue<Job>>) {
+    while let Some(job) = queue.next().await {
+        let next = match host.plugin(&job.plugin) {
             // A fault in the host must not take a worker away, or leave the parent stuck as running.
-            Some(served) => AssertUnwindSafe(served.pass(&job)).catch_unwind().await.unwrap_or_else(|_| {
-                tracing::error!(plugin = &*job.plugin, parent = job.title(), "the pass panicked: please report this");
-                Some((Instant::now() + Duration::from_secs(60), Priority::Routine))
-            }),
+            Some(served) => {
+                AssertUnwindSafe(served.pass(&job)).catch_unwind().await.ok().flatten().unwrap_or_else(|| {
+                    tracing::error!(
+                        plugin = &*job.plugin,
+                        parent = job.title(),
+                        "the pass panicked: please report this"
+                    );
+                    Some((Instant::now() + Duration::from_secs(60), Priority::Routine))
+                })
+            }
             None => None,
         };
-        host.queue.finish(job, next);
+        queue.finish(job, next);
     }
 }
 
@@ -119,6 +159,10 @@ impl Host {
         let mut roster = self.roster.lock();
         roster.retain(|_, other| other.strong_count() > 0);
         roster.insert(served.id.clone(), Arc::downgrade(served));
+    }
+
+    pub fn plugin(&self, id: &str) -> Option<Arc<Served>> {
+        self.roster.lock().get(id)?.upgrade()
     }
 
     pub fn plugins(&self) -> Vec<Arc<Served>> {
@@ -132,7 +176,7 @@ impl Host {
             name,
             identity: self.options.identity.clone(),
             duration: self.options.lease_duration,
-            annotations: explain::advertisement(self),
+            annotations: endpoint::advertisement(self),
         }));
         self.leases.lock().push(lease.clone());
         lease

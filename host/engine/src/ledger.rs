@@ -7,14 +7,16 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pintle_cluster::{Cluster, Permit};
 use pintle_plan::object::text;
+use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{CREATE_ONLY, Operation, Refusal, Write};
 use pintle_plan::text::shorten;
 use pintle_plan::{Key, Object, Resource};
 use serde_json::{Value, json};
 
+use crate::belongings;
 use crate::host::MANAGER;
 
-const FORMAT: &str = "1";
+pub const FORMAT: &str = "1";
 
 /// An `apiVersion` and a `kind`.
 pub type KindName = (String, String);
@@ -33,6 +35,7 @@ pub struct Ledger {
     permit: Permit,
     pub resource: Arc<Resource>,
     pub key: Key,
+    metadata: Value,
     /// Known to be stored.
     recorded: Mutex<Arc<Contents>>,
     /// Waiting to be stored. Kinds that arrive during one write share the next.
@@ -42,7 +45,10 @@ pub struct Ledger {
 
 /// The name of a plugin's ledger, and of the Lease under which a file of it is served.
 pub fn name(id: &str) -> String {
-    format!("pintle-{}", shorten(id, 200))
+    match split_tenant(id) {
+        Some((namespace, name)) => format!("pintle.tenant.{namespace}.{name}"),
+        None => format!("pintle-{}", shorten(id, 200)),
+    }
 }
 
 fn kind_name(resource: &Resource) -> KindName {
@@ -51,10 +57,19 @@ fn kind_name(resource: &Resource) -> KindName {
 
 impl Ledger {
     pub fn new(cluster: Cluster, permit: Permit, namespace: &str, id: &str) -> Self {
-        let resource = Arc::new(Resource::core("ConfigMap", "configmaps", true));
+        let resource = belongings::CONFIG_MAPS.clone();
         let key = resource.key(namespace, &name(id));
         let (recorded, wanted, turn) = Default::default();
-        Self { cluster, permit, resource, key, recorded, wanted, turn }
+        Self {
+            cluster,
+            permit,
+            resource,
+            metadata: belongings::metadata(&key, id, namespace),
+            key,
+            recorded,
+            wanted,
+            turn,
+        }
     }
 
     pub fn contents(&self) -> Arc<Contents> {
@@ -124,7 +139,8 @@ impl Ledger {
             data["versions"] = contents.versions.as_str().into();
         }
         let version = live.map_or(CREATE_ONLY, Object::resource_version);
-        let metadata = json!({"name": self.key.name, "namespace": self.key.namespace, "resourceVersion": version});
+        let mut metadata = self.metadata.clone();
+        metadata["resourceVersion"] = version.into();
         let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
         let operation = Operation::Apply { body, status: false };
         Write { resource: self.resource.clone(), key: self.key.clone(), manager: MANAGER.into(), operation }

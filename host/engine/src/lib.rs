@@ -2,31 +2,37 @@
 //!
 //! Watches put parents on the [`queue`], and workers take them off to run one pass each. Plugins
 //! come from [`files`], or from the cluster's resources through [`shipping`] and [`rollout`].
+//! Their policies are asked through [`admission`], and [`tenancy`] confines those of tenants.
 
+mod admission;
 pub mod api;
+mod belongings;
 mod children;
 pub mod crds;
-mod endpoint;
+pub mod endpoint;
 mod error;
-pub mod explain;
 mod files;
 pub mod handover;
 mod health;
 mod host;
+mod journal;
 mod ledger;
 mod lifecycle;
 mod live;
 pub mod packing;
 mod queue;
-pub mod record;
 mod rollout;
 mod routing;
+mod sandboxes;
 mod scope;
 mod served;
 mod shipping;
+mod tenancy;
 mod version;
 
+pub use admission::{WebhookAddress, WebhookOptions};
 pub use error::Error;
 pub use files::{LoadedFiles, PluginFiles};
 pub use host::{DEFAULT_NAMESPACE, Options, run};
 pub use ledger::name as ledger_name;
+pub use tenancy::{ACCOUNT as TENANT_ACCOUNT, Ceilings};

@@ -12,10 +12,10 @@ use crate::api::{CLUSTER_PLUGINS, RELEASED};
 use crate::crds::{Extent, Installer};
 use crate::error::{Error, Patience, persist};
 use crate::host::Host;
-use crate::ledger;
 use crate::routing::Routing;
 use crate::served::Served;
 use crate::version::{Candidate, Version};
+use crate::{admission, ledger};
 
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -33,6 +33,7 @@ pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Can
             tokio::select! {
                 () = lease.lost() => Ok(()),
                 failed = lifecycle.lead() => failed.map(drop),
+                never = admission::keep_registered(&served) => match never {},
             }
         };
         let ended = term.await;

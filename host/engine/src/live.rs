@@ -6,10 +6,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pintle_cluster::Tracker;
 use pintle_plan::call::{Call, CallError, CallResult, FaultKind};
 use pintle_plan::contract::{LogLevel, Millis};
+use pintle_plan::policy::Subject;
+use pintle_plan::recording::Recording;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::world::{Labelled, Selection, View};
 use pintle_plan::{Key, Object, Resource, World};
 
+use crate::admission;
+use crate::journal::Journal;
 use crate::served::{Job, Served};
 use crate::version::Version;
 
@@ -22,6 +26,7 @@ pub struct Live<'a> {
 pub struct LiveView {
     pub tracker: Arc<Tracker>,
     pub job: Job,
+    journal: Arc<Journal>,
 }
 
 pub fn now() -> Millis {
@@ -29,7 +34,15 @@ pub fn now() -> Millis {
     since_epoch.as_millis().try_into().unwrap_or(Millis::MAX)
 }
 
-impl Live<'_> {
+pub fn host_fault() -> CallError {
+    CallError::Fault { kind: FaultKind::Trap, message: "the host failed during the call: please report this".into() }
+}
+
+impl<'a> Live<'a> {
+    pub fn new(served: &'a Served, version: &'a Version, tracker: Arc<Tracker>, job: Job) -> Self {
+        Self { served, version, view: Arc::new(LiveView { tracker, job, journal: served.journal.clone() }) }
+    }
+
     /// Whom a write impersonates. Statuses, finalizers and events are the host's own doing.
     pub fn writer(&self, write: &Write) -> Option<String> {
         let (account, parent) = (self.version.account.as_ref()?, &*self.view.job.parent);
@@ -38,7 +51,7 @@ impl Live<'_> {
             return None;
         }
         let near = if parent.namespace.is_empty() { &self.served.host.home } else { &parent.namespace };
-        Some(format!("system:serviceaccount:{}:{}", account.namespace.as_ref().unwrap_or(near), account.name))
+        Some(account.user(near))
     }
 }
 
@@ -58,12 +71,7 @@ impl World for Live<'_> {
     async fn call(&self, call: Call) -> CallResult {
         let _turn = self.served.calls.acquire().await;
         let program = self.version.program.clone();
-        tokio::task::spawn_blocking(move || program.call(call)).await.unwrap_or_else(|error| {
-            Err(CallError::Fault {
-                kind: FaultKind::Trap,
-                message: format!("the host failed during the call: {error}"),
-            })
-        })
+        self.served.tenant.call(move || program.call(call)).await.unwrap_or_else(|| Err(host_fault()))
     }
 
     async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
@@ -79,7 +87,7 @@ impl World for Live<'_> {
     }
 
     async fn fetch(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal> {
-        self.served.host.cluster.fetch(resource, key).await
+        self.served.cluster.fetch(resource, key).await
     }
 
     async fn labelled(&self, owner: &str) -> Labelled {
@@ -94,9 +102,23 @@ impl World for Live<'_> {
         self.served.children.record(resource).await
     }
 
+    fn is_reviewed(&self, key: &Key) -> bool {
+        self.served.host.policies.may_gate(self.served, key)
+    }
+
+    async fn review(&self, subject: Subject) -> Result<Vec<String>, Refusal> {
+        admission::gate(self.served, subject).await
+    }
+
+    fn keep_failure(&self, occasion: u64, record: &dyn Fn() -> Option<Recording>) {
+        let record = || Some(Recording { plugin: self.version.origin(), ..record()? });
+        self.served.journal.keep(&self.view.job.parent, occasion, self.version.program.digest(), record);
+    }
+
     async fn write(&self, write: Write) -> Result<Option<Object>, Refusal> {
         let _turn = self.served.writes.acquire().await;
-        self.served.host.cluster.write_as(self.writer(&write), &write, &self.served.permit).await
+        self.served.tenant.pace_write().await;
+        self.served.cluster.write_as(self.writer(&write), &write, &self.served.permit).await
     }
 }
 
@@ -114,13 +136,6 @@ impl View for LiveView {
     }
 
     fn log(&self, level: LogLevel, line: &str) {
-        const TARGET: &str = "pintle_plugin";
-        let plugin = &*self.job.plugin;
-        match level {
-            LogLevel::Debug => tracing::debug!(target: TARGET, plugin, parent = self.job.title(), "{line}"),
-            LogLevel::Info => tracing::info!(target: TARGET, plugin, parent = self.job.title(), "{line}"),
-            LogLevel::Warn => tracing::warn!(target: TARGET, plugin, parent = self.job.title(), "{line}"),
-            LogLevel::Error => tracing::error!(target: TARGET, plugin, parent = self.job.title(), "{line}"),
-        }
+        self.journal.log(level, &self.job.parent, line);
     }
 }

@@ -42,12 +42,16 @@ impl Scope {
         Ok(Self { selectors, namespaces: Some(watch) })
     }
 
-    /// As with webhooks, a Namespace counts as being in itself, and any other cluster-scoped object in all.
     pub fn includes(&self, parent: &Object) -> bool {
-        let is_namespace = (parent.api_version(), parent.kind()) == ("v1", "Namespace");
-        let namespace = if is_namespace { parent.name() } else { parent.namespace() };
-        self.selectors.parents.matches(|key| parent.label(key))
-            && (namespace.is_empty() || self.matches(&self.selectors.namespaces, namespace))
+        self.selectors.parents.matches(|key| parent.label(key)) && self.surrounds(parent)
+    }
+
+    /// As with webhooks, a Namespace counts as being in itself, and any other cluster-scoped object in all.
+    pub fn surrounds(&self, object: &Object) -> bool {
+        match (object.api_version(), object.kind(), object.namespace()) {
+            ("v1", "Namespace", _) => self.selectors.namespaces.matches(|key| object.label(key)),
+            (.., namespace) => namespace.is_empty() || self.matches(&self.selectors.namespaces, namespace),
+        }
     }
 
     pub fn holds(&self, parent: &Object) -> bool {

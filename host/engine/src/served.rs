@@ -7,20 +7,27 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use pintle_cluster::{Permit, Tracker};
-use pintle_plan::report::{Outcome, Report, Standing};
+use pintle_cluster::{Cluster, Permit, Tracker};
+use pintle_plan::contract::LogLevel;
+use pintle_plan::plugin::split_tenant;
+use pintle_plan::report::{ChildReport, Outcome, Report, Standing};
 use pintle_plan::text::printable;
 use pintle_plan::{Key, Memory, World};
+use pintle_sandbox::Limits;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::children::Children;
+use crate::endpoint::Keyring;
 use crate::health::{Health, Showing};
 use crate::host::Host;
+use crate::journal::Journal;
 use crate::ledger::Ledger;
-use crate::live::{Live, LiveView};
-use crate::queue::{Item, Priority};
+use crate::live::Live;
+use crate::queue::{Item, Priority, Queue};
 use crate::routing::Routing;
+use crate::tenancy::{self, Tenant};
 use crate::version::Version;
 
 /// Fewer than the host may have under way, so that a plugin whose writes hang leaves others some.
@@ -53,6 +60,14 @@ impl Item for Job {
 pub struct Served {
     pub id: Arc<str>,
     pub host: Arc<Host>,
+    pub tenant: Tenant,
+    /// For parents, children and reads. A tenant's impersonates its account.
+    pub cluster: Cluster,
+    /// The only one that it serves, if there is such.
+    pub namespace: Option<String>,
+    pub journal: Arc<Journal>,
+    pub keyring: Keyring,
+    queue: Arc<Queue<Job>>,
     pub permit: Permit,
     pub children: Children,
     /// More calls than cores would only take the processor from other plugins.
@@ -62,6 +77,8 @@ pub struct Served {
     /// Each pass holds it shared.
     passes: tokio::sync::RwLock<()>,
     is_active: AtomicBool,
+    /// Ends a tenant's passes, which may be waiting for its budget.
+    halt: Mutex<CancellationToken>,
     records: Mutex<HashMap<Arc<Key>, Record>>,
 }
 
@@ -72,6 +89,8 @@ struct Record {
     memory: Memory,
     /// The version of the last pass.
     version: Weak<Version>,
+    /// The policies of the last pass.
+    policies: u64,
     /// The UID with which the parent was seen in an orphaning deletion.
     orphaning: Option<Box<str>>,
     report: Option<Box<Report>>,
@@ -81,11 +100,22 @@ struct Record {
 impl Served {
     pub fn new(host: &Arc<Host>, id: &str, permit: Permit) -> Arc<Self> {
         let ledger = Ledger::new(host.cluster.clone(), permit.clone(), &host.home, id);
+        let tenant = Tenant(split_tenant(id).map(|(namespace, _)| host.tenancies.of(host, namespace)));
+        let cluster =
+            tenant.namespace().map_or_else(|| host.cluster.clone(), |it| host.cluster.impersonating(tenancy::user(it)));
+        let (id, namespace) = (id.into(), tenant.namespace().map(str::to_owned).or(host.options.namespace.clone()));
         let served = Arc::new_cyclic(|served| Self {
-            id: id.into(),
+            children: Children::new(&cluster, namespace.clone(), served.clone(), ledger),
+            journal: Arc::new(Journal::new(&id, tenant.is_some())),
+            keyring: Keyring::default(),
+            queue: tenant.0.as_ref().map_or(&host.queue, |tenancy| &tenancy.queue).clone(),
+            halt: Mutex::default(),
+            id,
             host: host.clone(),
+            tenant,
+            cluster,
+            namespace,
             permit,
-            children: Children::new(host, served.clone(), ledger),
             calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
             routing: RwLock::default(),
@@ -95,6 +125,11 @@ impl Served {
         });
         host.enrol(&served);
         served
+    }
+
+    /// Those of a call, unless its resource names others.
+    pub fn limits(&self) -> Limits {
+        if self.tenant.is_some() { self.host.options.ceilings.limits() } else { self.host.sandboxes.limits }
     }
 
     pub fn routing(&self) -> Arc<Routing> {
@@ -118,13 +153,24 @@ impl Served {
         // Those on record may have gone while the plugin was not active.
         let recorded: Vec<Arc<Key>> = self.records.lock().keys().cloned().collect();
         for parent in self.routing().keys().into_iter().map(Arc::new).chain(recorded).filter(|key| is_due(key)) {
-            self.host.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine);
+            self.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine);
         }
+    }
+
+    /// A child that a policy has held back may pass now.
+    pub fn retry_unready(&self) {
+        let is_unready = |record: &Record| {
+            record.report.as_ref().is_some_and(|it| it.children.iter().any(ChildReport::is_in_trouble))
+        };
+        let due: Vec<_> =
+            self.records.lock().iter().filter(|(_, it)| is_unready(it)).map(|(key, _)| key.clone()).collect();
+        due.into_iter().for_each(|parent| self.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine));
     }
 
     /// Returns once no pass is under way. The caches stay warm.
     pub async fn suspend(&self) {
         self.is_active.store(false, Ordering::SeqCst);
+        std::mem::take(&mut *self.halt.lock()).cancel();
         drop(self.passes.write().await);
         // Nobody sees how the parents do from now on.
         self.records.lock().values_mut().for_each(|record| record.health = None);
@@ -141,7 +187,7 @@ impl Served {
     /// Something has happened to a parent or to one of its children.
     pub fn notice(&self, parent: Key) {
         if self.is_active() {
-            self.host.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent) }, Priority::Urgent);
+            self.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent) }, Priority::Urgent);
         }
     }
 
@@ -167,9 +213,20 @@ impl Served {
         routing.route(key).map(|(version, parent)| (version.clone(), parent, tracker, memory))
     }
 
-    /// Runs one pass, and returns when the next is due.
-    pub async fn pass(&self, job: &Job) -> Option<(Instant, Priority)> {
+    /// Runs one pass, and returns when the next is due. The outer `None` means that it has panicked.
+    pub async fn pass(self: &Arc<Self>, job: &Job) -> Option<Option<(Instant, Priority)>> {
         let _under_way = self.passes.read().await;
+        if !self.tenant.is_some() {
+            return Some(self.serve(job).await);
+        }
+        let (halt, served, job) = (self.halt.lock().clone(), self.clone(), job.clone());
+        if !self.is_active() {
+            return Some(None);
+        }
+        halt.run_until_cancelled(self.tenant.drive(async move { served.serve(&job).await })).await.unwrap_or(Some(None))
+    }
+
+    async fn serve(&self, job: &Job) -> Option<(Instant, Priority)> {
         let routing = self.is_active().then(|| self.routing())?;
         let Some((version, parent)) = routing.route(&job.parent) else {
             self.forget(job);
@@ -177,8 +234,9 @@ impl Served {
         };
         let (is_leaving, generation) =
             (!version.selects(&parent) || parent.object.is_terminating(), parent.object.generation());
-        let (tracker, mut memory) = self.with_record(job, |record| record.begin(version));
-        let world = Live { served: self, version, view: Arc::new(LiveView { tracker, job: job.clone() }) };
+        let policies = self.host.policies.edition(&self.tenant);
+        let (tracker, mut memory) = self.with_record(job, |record| record.begin(version, policies));
+        let world = Live::new(self, version, tracker, job.clone());
         let outcome = pintle_plan::run(&world, &version.plugin, parent, &mut memory).await;
         let Outcome { again_at, report, writes } = outcome;
         tracing::debug!(plugin = &*self.id, parent = job.title(), writes, "pass finished");
@@ -196,8 +254,11 @@ impl Served {
                 let showing = Showing { standing, has_failed, generation };
                 record.health = Some(Health::after(record.health.as_ref(), &version.revision, showing));
             }
-            record.end(job, memory, report);
+            record.end(job, memory, report, &self.journal);
         });
+        if policies != self.host.policies.edition(&self.tenant) {
+            self.queue.add(job.clone(), Priority::Routine);
+        }
         let resync = self.resync_for(job);
         Some(match again_at.map(|time| Duration::from_millis(time.saturating_sub(world.now()))) {
             Some(wait) if wait < resync => {
@@ -222,13 +283,14 @@ impl Served {
     fn with_record<T>(&self, job: &Job, change: impl FnOnce(&mut Record) -> T) -> T {
         let mut records = self.records.lock();
         change(records.entry(job.parent.clone()).or_insert_with(|| {
-            let (queue, job) = (self.host.queue.clone(), job.clone());
+            let (queue, job) = (self.queue.clone(), job.clone());
             let wake = move || queue.add(job.clone(), Priority::Urgent);
-            let tracker = Arc::new(self.host.cluster.tracker(self.host.options.namespace.clone(), wake));
+            let tracker = Arc::new(self.cluster.tracker(self.namespace.clone(), wake));
             Record {
                 tracker,
                 memory: Memory::default(),
                 version: Weak::new(),
+                policies: 0,
                 orphaning: None,
                 report: None,
                 health: None,
@@ -238,11 +300,11 @@ impl Served {
 }
 
 impl Record {
-    fn begin(&mut self, version: &Arc<Version>) -> (Arc<Tracker>, Memory) {
+    fn begin(&mut self, version: &Arc<Version>, policies: u64) -> (Arc<Tracker>, Memory) {
         let mut memory = std::mem::take(&mut self.memory);
         let version = Arc::downgrade(version);
-        if !self.version.ptr_eq(&version) {
-            self.version = version;
+        if !self.version.ptr_eq(&version) || self.policies != policies {
+            (self.version, self.policies) = (version, policies);
             memory.forgive();
         }
         if let Some(uid) = &self.orphaning {
@@ -252,7 +314,7 @@ impl Record {
     }
 
     /// Logs a parent only when its standing changes.
-    fn end(&mut self, job: &Job, memory: Memory, report: Option<Report>) {
+    fn end(&mut self, job: &Job, memory: Memory, report: Option<Report>, journal: &Journal) {
         self.memory = memory;
         let Some(report) = report else { return };
         let Report { plugin, standing, reason, message, .. } = &report;
@@ -260,6 +322,7 @@ impl Record {
         // A restart finds most parents ready, which is no news.
         if earlier.map_or(*standing != Standing::Ready, |earlier| earlier != (*standing, reason)) {
             if report.failed || *standing == Standing::Stalled {
+                journal.note(LogLevel::Warn, &job.parent, &format!("{reason}: {message}"));
                 tracing::warn!(plugin, parent = job.title(), reason, "{message}");
             } else {
                 tracing::info!(plugin, parent = job.title(), reason, "{message}");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pintle_cluster::{Change, Tracker, Watch};
 use pintle_plan::identity::{is_built_in, split_api_version};
 use pintle_plan::manifest::{ParentKind, Role};
+use pintle_plan::recording::Origin;
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::text::digest;
@@ -60,7 +61,7 @@ impl Version {
         tracker: &Tracker,
         patience: Patience,
     ) -> Result<Self, Error> {
-        let namespace = &served.host.options.namespace;
+        let namespace = &served.namespace;
         let plugin = Arc::new(Plugin { namespace: namespace.clone(), ..candidate.plugin.clone() });
         let mut kinds = Vec::new();
         for kind in &plugin.manifest.parents {
@@ -69,7 +70,7 @@ impl Version {
                 tracing::info!(
                     plugin = plugin.id,
                     kind = kind.kind,
-                    "not serving a cluster-scoped kind under --namespace"
+                    "not serving a cluster-scoped kind from one namespace"
                 );
                 continue;
             }
@@ -82,18 +83,32 @@ impl Version {
             let selection =
                 Selection { resource: resource.clone(), namespace: namespace.clone(), labels: Selector::default() };
             // Taking a version into service queues every parent, and less urgently than an edit does.
-            let watch = served.host.cluster.watch_changes(selection, listener(served, &resource));
+            let watch = served.cluster.watch_changes(selection, listener(served, &resource));
             patience.persist(&format!("list and watch {}", resource.plural), || watch.synced()).await?;
             kinds.push(WatchedKind { resource, status, watch });
         }
-        if kinds.is_empty() {
-            return Err(Error::Usage(format!(
-                "the parents of {} are cluster-scoped: run it without --namespace",
-                plugin.id
-            )));
+        if kinds.is_empty() && !plugin.manifest.parents.is_empty() {
+            let fix = if served.tenant.is_some() {
+                "only a ClusterPlugin serves those"
+            } else {
+                "run it without --namespace"
+            };
+            return Err(Error::Usage(format!("the parents of {} are cluster-scoped: {fix}", plugin.id)));
         }
         let Candidate { program, account, .. } = candidate.clone();
         Ok(Self { revision: revision(program.digest(), &plugin.config).into(), program, plugin, account, kinds })
+    }
+
+    /// For a recording.
+    pub fn origin(&self) -> Origin {
+        let (program, limits) = (&self.program, self.program.limits());
+        Origin {
+            name: self.plugin.id.clone(),
+            version: program.manifest().version.clone(),
+            digest: program.digest().to_owned(),
+            memory_limit: limits.memory,
+            time_limit: limits.time.as_millis().try_into().unwrap_or(u64::MAX),
+        }
     }
 
     pub fn parent_kinds(&self) -> impl Iterator<Item = &Resource> {

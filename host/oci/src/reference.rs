@@ -39,7 +39,7 @@ impl Reference {
     }
 
     /// The same artifact at a mirror, which is a host and perhaps a path to put before the repository.
-    pub(crate) fn at_mirror(&self, mirror: &str) -> Result<Self, Error> {
+    pub fn at_mirror(&self, mirror: &str) -> Result<Self, Error> {
         let version = match self.0.digest() {
             Some(digest) => format!("@{digest}"),
             None => format!(":{}", self.0.tag().unwrap_or("latest")),

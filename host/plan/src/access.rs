@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::identity::Key;
+use crate::identity::{Key, kind_title};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -93,9 +93,43 @@ impl Verb {
 
 impl Rule {
     pub fn covers_kind(&self, verb: Verb, group: &str, kind: &str) -> bool {
-        (self.group == "*" || self.group == group)
-            && (self.kind == "*" || self.kind == kind)
-            && self.verbs.iter().any(|granted| *granted == verb || *granted == Verb::Any)
+        (self.group == "*" || self.group == group) && (self.kind == "*" || self.kind == kind) && self.has(verb)
+    }
+
+    pub fn has(&self, verb: Verb) -> bool {
+        self.verbs.iter().any(|granted| *granted == verb || *granted == Verb::Any)
+    }
+
+    pub fn covers(&self, verb: Verb, target: &Key) -> bool {
+        let listed = |allowed: &[String], value: &String| allowed.is_empty() || allowed.contains(value);
+        self.covers_kind(verb, &target.group, &target.kind)
+            && listed(&self.names, &target.name)
+            && listed(&self.namespaces, &target.namespace)
+    }
+
+    /// What both rules allow for this verb, if anything.
+    pub fn shared_with(&self, other: &Self, verb: Verb) -> Option<Self> {
+        let narrower = |ours: &String, theirs: &String| match (ours.as_str(), theirs.as_str()) {
+            ("*", _) => Some(theirs.clone()),
+            _ => (theirs == "*" || ours == theirs).then(|| ours.clone()),
+        };
+        let common = |ours: &[String], theirs: &[String]| match (ours, theirs) {
+            ([], all) | (all, []) => Some(all.to_vec()),
+            _ => Some(ours.iter().filter(|it| theirs.contains(it)).cloned().collect())
+                .filter(|it: &Vec<_>| !it.is_empty()),
+        };
+        Some(Self {
+            verbs: (self.has(verb) && other.has(verb)).then(|| vec![verb])?,
+            group: narrower(&self.group, &other.group)?,
+            kind: narrower(&self.kind, &other.kind)?,
+            names: common(&self.names, &other.names)?,
+            namespaces: common(&self.namespaces, &other.namespaces)?,
+        })
+    }
+
+    /// As `Kind.group`.
+    pub fn title(&self) -> String {
+        kind_title(&self.group, &self.kind)
     }
 }
 
@@ -108,13 +142,7 @@ impl Access {
     /// Checks one object, for a parent in the namespace `home`. A key without a name stands for
     /// a list, which a rule that is limited to names does not allow.
     pub fn check(&self, verb: Verb, home: &str, target: &Key) -> Result<(), String> {
-        let listed = |allowed: &[String], value: &String| allowed.is_empty() || allowed.contains(value);
-        let allowed = self.objects.iter().any(|rule| {
-            rule.covers_kind(verb, &target.group, &target.kind)
-                && listed(&rule.names, &target.name)
-                && listed(&rule.namespaces, &target.namespace)
-        });
-        if !allowed {
+        if !self.objects.iter().any(|rule| rule.covers(verb, target)) {
             let what = if target.name.is_empty() { format!("every {}", target.kind) } else { target.seen_from(home) };
             return Err(format!(
                 "the plugin has no `{}` access to {what}: add it to `access` in its manifest, and grant it",

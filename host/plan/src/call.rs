@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::contract::{Answer, Hook, LogLevel, ObjectRef, Observed, Query, ReadError};
+use crate::contract::{
+    Answer, Failure, Hook, LogLevel, ObjectRef, Observed, Query, ReadError, ReviewRequest, ReviewVerdict,
+};
 
 pub struct Call {
     pub hook: Hook,
@@ -11,6 +13,14 @@ pub struct Call {
     pub seed: [u8; 32],
     pub imports: Arc<dyn Imports>,
 }
+
+pub struct ReviewCall {
+    pub request: ReviewRequest,
+    pub seed: [u8; 32],
+    pub imports: Arc<dyn Imports>,
+}
+
+pub type ReviewResult = Result<Result<ReviewVerdict, Failure>, CallError>;
 
 /// Serves a plugin's imports. No method waits for the network.
 pub trait Imports: Send + Sync {

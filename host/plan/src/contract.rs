@@ -1,6 +1,7 @@
 //! The values of `wit/plugin.wit`, free of any generated binding. The WIT file documents them.
 //! Their JSON form is part of a recording's format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Unix time in milliseconds.
@@ -182,7 +183,7 @@ pub enum ReadError {
     Malformed(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Query {
     pub api_version: String,
@@ -192,7 +193,7 @@ pub struct Query {
     pub extra: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scope {
     ParentNamespace,
@@ -200,7 +201,8 @@ pub enum Scope {
     AllNamespaces,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum LogLevel {
     Debug,
     Info,
@@ -229,4 +231,43 @@ pub enum Answer {
     Desired(Desired),
     Done,
     Failed(Failure),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReviewOperation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReviewOrigin {
+    Admission,
+    Plugin,
+    Audit,
+}
+
+/// It has no `Debug`, because it may hold a Secret.
+#[derive(Clone)]
+pub struct ReviewRequest {
+    pub origin: ReviewOrigin,
+    pub operation: ReviewOperation,
+    pub target: ObjectRef,
+    pub subresource: Option<String>,
+    pub object: Option<String>,
+    pub old_object: Option<String>,
+    pub user: Option<String>,
+    pub config: String,
+    pub now: Millis,
+    pub extra: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct ReviewVerdict {
+    pub violations: Vec<String>,
+    pub warnings: Vec<String>,
+    pub mutated: Option<String>,
+    pub extra: Option<String>,
 }

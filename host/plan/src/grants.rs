@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::access::{Access, Fence, Rule, Verb};
+use crate::identity::kind_title;
 use crate::manifest::{Manifest, ParentKind};
 use crate::object::text;
 use crate::selector::LabelSelector;
@@ -49,6 +50,10 @@ pub struct Crossing {
 }
 
 impl Grants {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// Exactly what the manifest asks for.
     pub fn asked_by(manifest: &Manifest) -> Self {
         let parent = |kind: &ParentKind| GroupKind { group: kind.group().into(), kind: kind.kind.clone() };
@@ -64,7 +69,7 @@ impl Grants {
     /// What the manifest asks for beyond the grants, each in the words of the field that lacks it.
     pub fn missing(&self, manifest: &Manifest) -> Vec<String> {
         let parents = manifest.parents.iter().filter(|kind| !self.has_parent(kind));
-        let parents = parents.map(|kind| format!("parents: {}", title(kind.group(), &kind.kind)));
+        let parents = parents.map(|kind| format!("parents: {}", kind_title(kind.group(), &kind.kind)));
         let crds = manifest.crds.iter().filter(|crd| !self.has_crd(crd)).map(|crd| format!("crds: {}", crd_name(crd)));
         let mut missing: Vec<String> = parents.chain(crds).collect();
         if !self.partial {
@@ -119,7 +124,7 @@ impl Grants {
             _ => format!(" {word} {}", listed.join(", ")),
         };
         let (names, namespaces) = (suffix("named", &asked.names), suffix("in", &asked.namespaces));
-        let kind = title(&asked.group, &asked.kind);
+        let kind = asked.title();
         (!verbs.is_empty()).then(|| format!("objects: {} on {kind}{names}{namespaces}", verbs.join(", ")))
     }
 }
@@ -130,10 +135,6 @@ fn fits(granted: &str, asked: &str) -> bool {
 
 fn crd_name(crd: &Value) -> &str {
     text(&crd["metadata"]["name"])
-}
-
-fn title(group: &str, kind: &str) -> String {
-    if group.is_empty() { kind.to_owned() } else { format!("{kind}.{group}") }
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ pub mod object;
 pub mod offline;
 mod pass;
 pub mod plugin;
+pub mod policy;
 pub mod preview;
 pub mod readiness;
 mod reads;

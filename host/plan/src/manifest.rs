@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::access::Access;
+use crate::access::{Access, Rule, Verb};
+use crate::contract::ReviewOperation;
 use crate::identity::{Key, split_api_version};
 use crate::object::Object;
 use crate::selector::Selector;
@@ -27,6 +28,25 @@ pub struct Manifest {
     pub access: Access,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_schema: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyNeeds>,
+}
+
+/// What the `review` hook is asked about, besides the kinds in `access`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PolicyNeeds {
+    pub operations: Vec<ReviewOperation>,
+    pub subresources: Vec<String>,
+    /// The part of `access` that is cached before the policy serves.
+    pub reads: Vec<Rule>,
+}
+
+impl Default for PolicyNeeds {
+    fn default() -> Self {
+        let operations = vec![ReviewOperation::Create, ReviewOperation::Update];
+        Self { operations, subresources: Vec::new(), reads: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +118,9 @@ impl Manifest {
         if !reconciles && self.hooks.contains(&HookName::Finalize) {
             return Err("the hook `finalize` needs the hook `reconcile`".into());
         }
+        if self.policy.is_some() && !self.reviews() {
+            return Err("`policy` needs the hook `review`".into());
+        }
         for (index, parent) in self.parents.iter().enumerate() {
             if self.parents[..index].iter().any(|other| (other.group(), &other.kind) == (parent.group(), &parent.kind))
             {
@@ -105,9 +128,9 @@ impl Manifest {
             }
         }
         match &self.config_schema {
-            Some(schema) => jsonschema::validator_for(schema)
-                .map(drop)
-                .map_err(|error| format!("`configSchema` is no JSON Schema: {error}")),
+            Some(schema) => {
+                validator(schema).map(drop).map_err(|error| format!("`configSchema` is no JSON Schema: {error}"))
+            }
             None => Ok(()),
         }
     }
@@ -115,6 +138,16 @@ impl Manifest {
     /// The entry for this object's kind.
     pub fn parent_kind(&self, key: &Key) -> Option<&ParentKind> {
         self.parents.iter().find(|parent| key.is(parent.group(), &parent.kind))
+    }
+
+    pub fn reviews(&self) -> bool {
+        self.hooks.contains(&HookName::Review)
+    }
+
+    /// Whether it reviews more than its own parents.
+    pub fn is_policy(&self) -> bool {
+        let is_foreign = |rule: &Rule| self.parent_kind(&Key::new(&rule.group, &rule.kind, "", "")).is_none();
+        self.reviews() && self.access.objects.iter().any(|rule| rule.has(Verb::Review) && is_foreign(rule))
     }
 
     pub fn finalizes(&self, parent: &ParentKind) -> bool {
@@ -132,7 +165,7 @@ impl Manifest {
 
     /// The first field that [`Manifest::check_config`] finds fault with, such as `ports.0.name`.
     pub fn faulty_config_field(&self, config: &Value) -> Option<String> {
-        let validator = jsonschema::validator_for(self.config_schema.as_ref()?).ok()?;
+        let validator = validator(self.config_schema.as_ref()?).ok()?;
         let error = validator.validate(config).err()?;
         let pointer = error.instance_path().to_string();
         let mut steps: Vec<String> =
@@ -144,9 +177,14 @@ impl Manifest {
     }
 }
 
+/// As in a CRD, a pattern takes linear time, and so has no look-around or back-reference.
+fn validator(schema: &Value) -> Result<jsonschema::Validator, jsonschema::ValidationError<'static>> {
+    jsonschema::options().with_pattern_options(jsonschema::PatternOptions::regex()).build(schema)
+}
+
 /// Names the first few problems by their path. Values are masked, as one may be a credential.
 fn validate(schema: &Value, value: &Value) -> Result<(), String> {
-    let validator = jsonschema::validator_for(schema).map_err(|error| error.to_string())?;
+    let validator = validator(schema).map_err(|error| error.to_string())?;
     let problems: Vec<String> = validator
         .iter_errors(value)
         .take(5)
@@ -188,6 +226,8 @@ mod tests {
                 "access.objects.0.verbs.0",
             ),
             ("configSchema", json!({"type": 3}), "configSchema"),
+            ("policy", json!({}), "needs the hook `review`"),
+            ("policy", json!({"operations": ["patch"]}), "policy.operations.0"),
         ] {
             let message = with(field, value).unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::contract::Removal;
 use crate::identity::Key;
-use crate::object::Object;
+use crate::object::{Object, section};
 use crate::text::digest;
 
 /// A hash of the plugin and the parent. Children are watched and indexed by it.
@@ -17,6 +17,7 @@ pub const BUCKET_LABEL: &str = "pintle.dev/bucket";
 /// Holds a [`Mark`].
 pub const MARK_ANNOTATION: &str = "pintle.dev/mark";
 
+const PLACES: [(&str, &[&str]); 2] = [("labels", &[OWNER_LABEL, BUCKET_LABEL]), ("annotations", &[MARK_ANNOTATION])];
 const BUCKETS: u8 = 64;
 const VERSION: u32 = 1;
 
@@ -109,11 +110,25 @@ impl Mark {
 pub fn strip(object: &mut Value) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     metadata.remove("managedFields");
-    for (section, keys) in [("labels", &[OWNER_LABEL, BUCKET_LABEL][..]), ("annotations", &[MARK_ANNOTATION])] {
+    for (section, keys) in PLACES {
         let Some(entries) = metadata.get_mut(section).and_then(Value::as_object_mut) else { continue };
         entries.retain(|key, _| !keys.contains(&key.as_str()));
         if entries.is_empty() {
             metadata.remove(section);
+        }
+    }
+}
+
+/// Gives an object just the marks and field managers that `original` has. Its `metadata` must be a map.
+pub(crate) fn restore(object: &mut Value, original: &Object) {
+    strip(object);
+    let (metadata, stored) = (&mut object["metadata"], original.metadata());
+    if let Some(managers) = stored.get("managedFields") {
+        metadata["managedFields"] = managers.clone();
+    }
+    for (place, keys) in PLACES {
+        for (key, mark) in keys.iter().filter_map(|key| Some((key, stored[place].get(key)?))) {
+            section(metadata, place)[key] = mark.clone();
         }
     }
 }

@@ -157,6 +157,15 @@ fn cut_below(json: &[u8], limit: usize) -> Vec<u8> {
     kept
 }
 
+/// The map under `key` of a map, made if it is not there.
+pub(crate) fn section<'a>(map: &'a mut Value, key: &str) -> &'a mut Value {
+    let section = &mut map[key];
+    if !section.is_object() {
+        *section = serde_json::Map::new().into();
+    }
+    section
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

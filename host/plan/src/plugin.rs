@@ -25,6 +25,27 @@ pub struct Plugin {
     /// The one namespace that the host serves, if it is limited to one.
     pub namespace: Option<String>,
     pub take_over: Option<TakeOver>,
+    pub bounds: Bounds,
+}
+
+/// What one pass may make the host hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// In one answer.
+    pub children: usize,
+    /// In the answers to all different reads.
+    pub read_bytes: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { children: 5000, read_bytes: 256 << 20 }
+    }
+}
+
+/// The namespace and the name in a tenant's id, which no other plugin's id has the form of.
+pub fn split_tenant(id: &str) -> Option<(&str, &str)> {
+    id.split_once('/')
 }
 
 /// What a plugin inherits from the operator that served its parents before.
@@ -61,7 +82,7 @@ impl Plugin {
 
     /// The id, short enough for the name part of a label's key.
     pub fn short_id(&self) -> String {
-        shorten(&self.id, 63)
+        shorten(&self.id.replace('/', "_"), 63)
     }
 
     /// The field manager of children and statuses.

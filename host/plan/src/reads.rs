@@ -1,6 +1,6 @@
 //! Serves a plugin's `get` and `select` within its access, from what is cached.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -14,13 +14,16 @@ use crate::inventory::Inventory;
 use crate::marks;
 use crate::memory::fingerprint;
 use crate::object::{MAX_DEPTH, Object};
-use crate::plugin::Plugin;
+use crate::plugin::{Bounds, Plugin};
+use crate::recording::{self, Reading};
 use crate::redact::Redactor;
 use crate::request::Refusal;
-use crate::world::{Selection, View, World};
+use crate::world::{Lookup, Selection, View};
 
 /// Different reads in one pass, the parent's own children aside.
-pub const MAX_READS: usize = 1000;
+const MAX_READS: usize = 1000;
+/// A read with longer arguments is refused.
+pub const LONGEST_QUERY: usize = 16 << 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Question {
@@ -36,22 +39,38 @@ enum Reply {
 }
 
 /// The reads of one pass. An answer stays the same until the pass writes.
-#[derive(Default)]
 pub struct Reads {
     replies: HashMap<Question, Reply>,
     /// What the last call was abandoned for.
     unanswered: Option<Question>,
+    /// In the plugin's own words, and the size of their answers.
+    asked: HashSet<recording::Question>,
+    bytes: usize,
+    bounds: Bounds,
     pub redactor: Redactor,
 }
 
 impl Reads {
-    pub fn is_over_limit(&self) -> bool {
-        self.replies.len() >= MAX_READS
+    pub fn new(bounds: Bounds) -> Self {
+        let (replies, unanswered, asked, bytes, redactor) = Default::default();
+        Self { replies, unanswered, asked, bytes, bounds, redactor }
+    }
+
+    /// The limit that has been reached, if any.
+    pub fn excess(&self) -> Option<String> {
+        if self.replies.len() >= MAX_READS || self.asked.len() >= 2 * MAX_READS {
+            return Some(format!(
+                "the plugin made over {MAX_READS} different reads: use `select` in place of many `get`s"
+            ));
+        }
+        let limit = self.bounds.read_bytes;
+        (self.bytes > limit).then(|| format!("the plugin read over {} MiB: select fewer objects", limit >> 20))
     }
 
     /// Makes the next call see what the pass has written.
     pub fn refresh(&mut self) {
         self.replies.retain(|question, _| matches!(question, Question::Kind(..)));
+        (self.asked, self.bytes) = Default::default();
     }
 
     /// Changes when any object that was read does.
@@ -64,14 +83,14 @@ impl Reads {
     }
 
     /// Waits for the answer that the last call was abandoned for.
-    pub async fn catch_up(reads: &Mutex<Self>, world: &impl World) -> Result<(), Refusal> {
+    pub async fn catch_up(reads: &Mutex<Self>, world: &impl Lookup) -> Result<(), Refusal> {
         let Some(question) = reads.lock().unanswered.take() else {
             return Err(Refusal::new(0, "Abandoned", "the call was abandoned for no read"));
         };
         let reply = match &question {
-            Question::Kind(api_version, kind) => Reply::Kind(world.resource(api_version, kind).await?),
-            Question::Object(resource, key) => Reply::Objects(Vec::from_iter(world.get(resource, key).await?)),
-            Question::List(selection) => Reply::Objects(world.select(selection).await?),
+            Question::Kind(api_version, kind) => Reply::Kind(world.find_kind(api_version, kind).await?),
+            Question::Object(resource, key) => Reply::Objects(Vec::from_iter(world.find_object(resource, key).await?)),
+            Question::List(selection) => Reply::Objects(world.find_list(selection).await?),
         };
         reads.lock().replies.insert(question, reply);
         Ok(())
@@ -81,10 +100,24 @@ impl Reads {
 /// The imports of one call.
 pub struct Reader {
     pub plugin: Arc<Plugin>,
-    pub parent: Object,
-    pub children: Arc<Inventory>,
+    /// The namespace of the parent, or of the object under review.
+    pub home: String,
+    pub family: Option<Family>,
     pub view: Arc<dyn View>,
     pub reads: Arc<Mutex<Reads>>,
+}
+
+/// What a reconciler reads without access.
+pub struct Family {
+    pub parent: Object,
+    pub children: Arc<Inventory>,
+}
+
+impl Family {
+    fn get(&self, key: &Key) -> Option<&Object> {
+        let parent = Some(&self.parent).filter(|_| *key == self.children.parent);
+        self.children.get(key).map(|child| &child.object).or(parent)
+    }
 }
 
 /// Either way in which a read gives no objects.
@@ -101,11 +134,11 @@ impl From<ReadError> for Miss {
 
 impl Imports for Reader {
     fn get(&self, target: &ObjectRef) -> Read<Option<String>> {
-        Ok(self.hand_over(self.find(target))?.map(|mut objects| objects.pop()))
+        Ok(self.answer(recording::Question::Get(target.clone()))?.map(|mut objects| objects.pop()))
     }
 
     fn select(&self, query: &Query) -> Read<Vec<String>> {
-        self.hand_over(self.list(query))
+        self.answer(recording::Question::Select(query.clone()))
     }
 
     fn log(&self, level: LogLevel, message: &str) {
@@ -115,22 +148,53 @@ impl Imports for Reader {
 }
 
 impl Reader {
-    fn find(&self, target: &ObjectRef) -> Result<Vec<Object>, Miss> {
+    /// All that was read since the last write, as it was answered.
+    pub fn readings(&self) -> Vec<Reading> {
+        let asked = self.reads.lock().asked.clone();
+        asked
+            .into_iter()
+            .filter_map(|question| Some(Reading::new(question.clone(), self.answer(question).ok()?)))
+            .collect()
+    }
+
+    fn answer(&self, question: recording::Question) -> Read<Vec<String>> {
+        let (found, is_child) = match &question {
+            _ if question.length() > LONGEST_QUERY => {
+                return Ok(Err(ReadError::Malformed(format!(
+                    "a read's arguments are limited to {LONGEST_QUERY} bytes"
+                ))));
+            }
+            recording::Question::Get(target) => {
+                self.find(target).map_or_else(|miss| (Err(miss), false), |it| (Ok(it.0), it.1))
+            }
+            recording::Question::Select(query) => (self.list(query), false),
+        };
+        let answer = self.hand_over(found)?;
+        let mut reads = self.reads.lock();
+        // A recording has the children anyway.
+        if !is_child && !reads.asked.contains(&question) {
+            if reads.excess().is_some() {
+                return Err(Abandon);
+            }
+            reads.bytes += answer.iter().flatten().map(String::len).sum::<usize>();
+            reads.asked.insert(question);
+        }
+        Ok(answer)
+    }
+
+    /// Also tells whether it is the parent or a child.
+    fn find(&self, target: &ObjectRef) -> Result<(Vec<Object>, bool), Miss> {
         let ObjectRef { api_version, kind, name, .. } = target;
         let namespace = given(target.namespace.as_deref());
         check_identity(api_version, kind, namespace, Some(name)).map_err(ReadError::Malformed)?;
         let resource = self.resource(api_version, kind)?;
         let key = resource.key(self.namespace_for(&resource, namespace)?, name);
-        let own = match self.children.get(&key) {
-            Some(child) => Some(&child.object),
-            None => Some(&self.parent).filter(|_| key == self.children.parent),
-        };
-        match own {
-            Some(object) if object.api_version() == api_version => return Ok(vec![object.clone()]),
+        match self.family.as_ref().and_then(|family| family.get(&key)) {
+            Some(object) if object.api_version() == api_version => return Ok((vec![object.clone()], true)),
             Some(_) => {}
             None => self.check_access(&key)?,
         }
-        self.objects(Question::Object(resource, key))
+        Ok((self.objects(Question::Object(resource, key))?, false))
     }
 
     fn list(&self, query: &Query) -> Result<Vec<Object>, Miss> {
@@ -143,7 +207,7 @@ impl Reader {
         let labels = query.label_selector.parse().map_err(|error| ReadError::Malformed(format!("{error}")))?;
         let resource = self.resource(&query.api_version, &query.kind)?;
         let namespace = if resource.namespaced && query.scope == Scope::AllNamespaces {
-            self.plugin.manifest.access.check_leaving(self.parent.namespace()).map_err(ReadError::Denied)?;
+            self.plugin.manifest.access.check_leaving(&self.home).map_err(ReadError::Denied)?;
             self.plugin.namespace.as_deref().unwrap_or_default()
         } else {
             self.namespace_for(&resource, named)?
@@ -153,12 +217,12 @@ impl Reader {
         let namespace = given(Some(&key.namespace)).map(str::to_owned);
         let mut objects = self.objects(Question::List(Selection { resource, namespace, labels }))?;
         let fence = &self.plugin.manifest.access.fence;
-        objects.retain(|object| fence.check(Verb::Read, self.parent.namespace(), &object.key()).is_ok());
+        objects.retain(|object| fence.check(Verb::Read, &self.home, &object.key()).is_ok());
         Ok(objects)
     }
 
     fn namespace_for<'a>(&'a self, resource: &Resource, named: Option<&'a str>) -> Result<&'a str, ReadError> {
-        let namespace = named.unwrap_or(self.parent.namespace());
+        let namespace = named.unwrap_or(&self.home);
         if resource.namespaced && namespace.is_empty() {
             return Err(ReadError::Malformed("the parent has no namespace: name one".into()));
         }
@@ -166,7 +230,7 @@ impl Reader {
     }
 
     fn check_access(&self, key: &Key) -> Result<(), ReadError> {
-        self.plugin.manifest.access.check(Verb::Read, self.parent.namespace(), key).map_err(ReadError::Denied)?;
+        self.plugin.manifest.access.check(Verb::Read, &self.home, key).map_err(ReadError::Denied)?;
         self.plugin.check_reach(&key.namespace).map_err(ReadError::Denied)
     }
 
@@ -174,7 +238,8 @@ impl Reader {
         // Even whether a kind is served is told only to a plugin that has to do with it.
         let (group, access) = (split_api_version(api_version).0, &self.plugin.manifest.access);
         let is_open = |verb| access.covers_kind(verb, group, kind);
-        if !(is_open(Verb::Read) || is_open(Verb::Write) || self.children.parent.is(group, kind)) {
+        let is_parents = self.family.as_ref().is_some_and(|family| family.children.parent.is(group, kind));
+        if !(is_open(Verb::Read) || is_open(Verb::Write) || is_parents) {
             self.check_access(&Key::new(group, kind, "", ""))?;
         }
         match self.ask(Question::Kind(api_version.to_owned(), kind.to_owned()))? {
@@ -196,7 +261,7 @@ impl Reader {
             return Ok(reply.clone());
         }
         let cached = match &question {
-            _ if reads.is_over_limit() => None,
+            _ if reads.excess().is_some() => None,
             Question::Kind(api_version, kind) => self.view.resource(api_version, kind).map(Reply::Kind),
             Question::Object(resource, key) => self.view.get(resource, key).map(Vec::from_iter).map(Reply::Objects),
             Question::List(selection) => self.view.select(selection).map(Reply::Objects),

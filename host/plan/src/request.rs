@@ -58,6 +58,7 @@ pub struct Cause {
 impl Refusal {
     const NOT_SYNCED: &str = "NotSynced";
     const LEASE_LOST: &str = "LeaseLost";
+    const BY_POLICY: &str = "PolicyViolation";
 
     pub fn new(code: u16, reason: &str, message: impl Into<String>) -> Self {
         Self { code, reason: reason.to_owned(), message: message.into(), ..Self::default() }
@@ -71,6 +72,11 @@ impl Refusal {
     /// The host may no longer write, and did not send the request.
     pub fn lease_lost() -> Self {
         Self::new(0, Self::LEASE_LOST, "this host no longer holds the plugin's Lease")
+    }
+
+    /// One of the host's own policies said no.
+    pub fn by_policy(message: String) -> Self {
+        Self::new(403, Self::BY_POLICY, message)
     }
 
     /// `retry_after`, or no time at all.
@@ -98,7 +104,8 @@ impl Refusal {
     /// An admission webhook or policy said no.
     pub fn is_by_policy(&self) -> bool {
         let said = |text: &str| self.message.contains(text);
-        (said("admission webhook") && said("denied the request"))
+        self.reason == Self::BY_POLICY
+            || (said("admission webhook") && said("denied the request"))
             || (said("ValidatingAdmissionPolicy") && said("denied request"))
             || said("violates PodSecurity")
     }

@@ -6,6 +6,8 @@ use crate::call::{Call, CallResult};
 use crate::contract::{LogLevel, Millis};
 use crate::identity::{Key, Resource};
 use crate::object::Object;
+use crate::policy::Subject;
+use crate::recording::Recording;
 use crate::request::{Refusal, Write};
 use crate::selector::Selector;
 
@@ -74,6 +76,41 @@ pub trait World {
     /// Makes `labelled` cover this kind from now on, across restarts too.
     async fn record_kind(&self, resource: &Arc<Resource>) -> Result<(), Refusal>;
 
+    /// Whether a policy may have a say about this object.
+    fn is_reviewed(&self, _key: &Key) -> bool {
+        false
+    }
+
+    /// Asks the policies about a write. Returns their warnings.
+    async fn review(&self, _subject: Subject) -> Result<Vec<String>, Refusal> {
+        Ok(Vec::new())
+    }
+
+    /// Offers a call that has failed. A repeat has the same `occasion`.
+    fn keep_failure(&self, _occasion: u64, _record: &dyn Fn() -> Option<Recording>) {}
+
     /// Returns the object as stored. After a delete that is `None`, unless it is still terminating.
     async fn write(&self, write: Write) -> Result<Option<Object>, Refusal>;
+}
+
+/// Waits for what a [`View`] could not answer.
+#[allow(async_fn_in_trait, reason = "callers are generic, so `Send` is inferred for each")]
+pub trait Lookup {
+    async fn find_kind(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal>;
+    async fn find_object(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal>;
+    async fn find_list(&self, selection: &Selection) -> Result<Vec<Object>, Refusal>;
+}
+
+impl<W: World> Lookup for W {
+    async fn find_kind(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.resource(api_version, kind).await
+    }
+
+    async fn find_object(&self, resource: &Arc<Resource>, key: &Key) -> Result<Option<Object>, Refusal> {
+        self.get(resource, key).await
+    }
+
+    async fn find_list(&self, selection: &Selection) -> Result<Vec<Object>, Refusal> {
+        self.select(selection).await
+    }
 }

@@ -4,6 +4,7 @@
 
 mod adapter;
 mod cache;
+mod compiler;
 mod error;
 mod fault;
 mod gate;
@@ -16,7 +17,8 @@ mod state;
 mod wasi;
 
 pub use cache::default_cache_dir;
+pub use compiler::{Compiler, compile_for_parent};
 pub use error::{LoadError, StartError};
-pub use limits::Limits;
+pub use limits::{Limits, thread_time};
 pub use program::{Options, Program, Sandbox};
 pub use source::{MAX_COMPONENT_SIZE, read_component};

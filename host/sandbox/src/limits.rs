@@ -130,7 +130,8 @@ impl TimeMeter {
     }
 }
 
-fn thread_time() -> Duration {
+/// The processor time that the calling thread has used.
+pub fn thread_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
 

@@ -15,15 +15,16 @@ const TABLE_ELEMENTS: usize = 100_000;
 const RESERVATIONS: [usize; 2] = [4096 * MIB, 256 * MIB];
 
 /// An engine for `slots` calls at once, where a call takes one slot for each of its memories.
-pub(crate) fn engine(slots: u32) -> Result<Engine> {
+/// Also returns the reservation that it has got.
+pub(crate) fn engine(slots: u32) -> Result<(Engine, usize)> {
     let [roomy, tight] = RESERVATIONS;
-    Engine::new(&config(slots, roomy)).or_else(|error| {
+    Engine::new(&config(slots, roomy)).map(|engine| (engine, roomy)).or_else(|error| {
         tracing::debug!("address space is short, so a plugin's memory is capped at {} MiB: {error:#}", tight / MIB);
-        Engine::new(&config(slots, tight))
+        Ok((Engine::new(&config(slots, tight))?, tight))
     })
 }
 
-fn config(slots: u32, reservation: usize) -> Config {
+pub(crate) fn config(slots: u32, reservation: usize) -> Config {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
         .total_core_instances(slots.saturating_mul(CORE_INSTANCES))

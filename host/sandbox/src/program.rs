@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pintle_plan::call::{Call, CallError, CallResult, Imports, Read};
+use pintle_plan::call::{Call, CallError, CallResult, Imports, Read, ReviewCall, ReviewResult};
 use pintle_plan::contract::{LogLevel, ObjectRef, Query, ReadError};
 use pintle_plan::manifest::Manifest;
 use pintle_plan::text::{digest, printable};
@@ -16,6 +16,7 @@ use wasmtime::{Engine, Store};
 
 use crate::adapter::{self, Linked};
 use crate::cache::Cache;
+use crate::compiler::Compiler;
 use crate::error::{LoadError, StartError, one_line};
 use crate::gate::Gate;
 use crate::limits::Limits;
@@ -31,12 +32,14 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// How many calls run at once. Further callers block.
     pub concurrency: usize,
+    /// Without it, this process compiles, under no limit.
+    pub compiler: Option<Compiler>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let concurrency = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { cache_dir: crate::default_cache_dir(), concurrency }
+        Self { cache_dir: crate::default_cache_dir(), concurrency, compiler: None }
     }
 }
 
@@ -45,6 +48,8 @@ pub struct Sandbox(Arc<Runtime>);
 
 struct Runtime {
     engine: Engine,
+    reservation: usize,
+    compiler: Option<Compiler>,
     linker: Linker<State>,
     gate: Gate,
     cache: Option<Cache>,
@@ -75,14 +80,15 @@ impl Sandbox {
 
     fn start(options: &Options) -> wasmtime::Result<Self> {
         let slots = options.concurrency.clamp(1, MAX_CONCURRENCY);
-        let engine = pool::engine(slots.try_into()?)?;
+        let (engine, reservation) = pool::engine(slots.try_into()?)?;
         let mut linker = Linker::new(&engine);
         adapter::link(&mut linker)?;
         wasi::link(&mut linker)?;
         let ticked = engine.clone();
         let gate = Gate::new(slots, move || ticked.increment_epoch())?;
         let cache = options.cache_dir.as_deref().map(|folder| Cache::new(folder, &engine));
-        Ok(Self(Arc::new(Runtime { engine, linker, gate, cache, compiled: Mutex::default() })))
+        let compiler = options.compiler.clone();
+        Ok(Self(Arc::new(Runtime { engine, reservation, compiler, linker, gate, cache, compiled: Mutex::default() })))
     }
 
     /// Compiles a component, checks it against the contract and asks it for its manifest. Blocks.
@@ -93,6 +99,11 @@ impl Sandbox {
         let described = self.enter(&compiled, limits, surroundings, |store| compiled.linked.describe(store));
         let manifest = Manifest::parse(&described.map_err(LoadError::Describe)??)?;
         Ok(Program { sandbox: self.clone(), compiled, manifest: Arc::new(manifest), limits })
+    }
+
+    /// The bytes of a component that was loaded, if the cache still has them. Blocks.
+    pub fn source(&self, digest: &str) -> Option<Vec<u8>> {
+        self.0.cache.as_ref()?.source(digest)
     }
 
     fn compile_once(&self, bytes: &[u8]) -> Result<Arc<Compiled>, LoadError> {
@@ -115,7 +126,10 @@ impl Sandbox {
     fn compile(&self, digest: String, bytes: &[u8]) -> Result<Compiled, LoadError> {
         let compile = || {
             tracing::debug!(%digest, size = bytes.len(), "compiling a component");
-            Component::from_binary(&self.0.engine, bytes)
+            match &self.0.compiler {
+                Some(compiler) => compiler.compile(&self.0.engine, self.0.reservation, bytes),
+                None => Component::from_binary(&self.0.engine, bytes),
+            }
         };
         let component = match &self.0.cache {
             Some(cache) => cache.get_or_compile(&digest, compile),
@@ -151,11 +165,6 @@ impl Program {
         &self.compiled.digest
     }
 
-    /// The component's bytes, if the cache still has them. Blocks.
-    pub fn source(&self) -> Option<Vec<u8>> {
-        self.sandbox.0.cache.as_ref()?.source(self.digest())
-    }
-
     pub fn limits(&self) -> Limits {
         self.limits
     }
@@ -180,6 +189,13 @@ impl Program {
         let surroundings = Surroundings { imports, now: observed.now, seed };
         let linked = &self.compiled.linked;
         self.sandbox.enter(&self.compiled, self.limits, surroundings, |store| linked.call(store, hook, observed))
+    }
+
+    /// Calls `review` in a fresh instance. Blocks.
+    pub fn review(&self, ReviewCall { request, seed, imports }: ReviewCall) -> ReviewResult {
+        let surroundings = Surroundings { imports, now: request.now, seed };
+        self.sandbox
+            .enter(&self.compiled, self.limits, surroundings, |store| self.compiled.linked.review(store, request))
     }
 }
 

@@ -7,6 +7,7 @@ mod misbehave;
 mod script;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::collections::BTreeMap;
 
@@ -91,4 +92,4 @@ fn annotated_spec(account: &Object<ServiceAccount>) -> Result<FinalEcho> {
     decode(SPEC_ANNOTATION, &spec.map_err(|error| Error::invalid(SPEC_ANNOTATION, error))?)
 }
 
-plugin!(echo, cluster_echo, final_echo, account);
+plugin!(echo, cluster_echo, final_echo, account, trial::judge);

@@ -121,12 +121,9 @@ async fn the_host_gives_nobody_more_than_the_api_server_would() {
     assert_masked(&record(&user, &cluster, &["echo/app"]).await, &[READ, FIRST]);
     refusal(&user, &["--secrets"], "secrets").await;
 
-    let now = jiff::Timestamp::now().as_millisecond();
-    for (uid, expected) in [(String::new(), "declined"), (parent.uid().await, "prove")] {
-        let key = format!("test.pintle.dev/Echo/{}/app", cluster.namespace());
-        let (_, body) =
-            host.http_get(&format!("/record?plugin=echo&parent={key}&uid={uid}&secrets=true&time={now}&proof=")).await;
-        assert!(body.starts_with(&format!("{{\"{expected}\":")), "{body:.200}");
-        assert_masked(&body, &[READ, FIRST]);
-    }
+    let (now, uid) = (jiff::Timestamp::now().as_millisecond(), parent.uid().await);
+    let key = format!("test.pintle.dev/Echo/{}/app", cluster.namespace());
+    let question =
+        format!("/record?plugin=echo&parent={key}&version=test.pintle.dev/v1&secrets=true&time={now}&proof={uid}");
+    assert_eq!(host.http_get(&question).await.0, 403);
 }

@@ -1,4 +1,4 @@
-//! One suite for the `echo` of every SDK: each import, each reconciler export and each child option.
+//! One suite for the `echo` of every SDK: each import, each export and each child option.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -31,7 +31,7 @@ async fn conforms(component: &str, place: &str) {
     // On a shared plane, the CRDs would be those of whichever SDK came first.
     let cluster = Cluster::dedicated().await;
     let host = cluster.host_of("echo", &plugin(component)).config("echo", json!({"labels": {"team": "a"}}));
-    let host = host.env("RUST_LOG", "trace").start().await;
+    let host = host.env("RUST_LOG", "trace").admitting().start().await;
     let fresh = async || cluster.another_namespace().await;
     tokio::join!(
         async { reads(&fresh().await).await },
@@ -44,6 +44,7 @@ async fn conforms(component: &str, place: &str) {
         async { finalizing(&fresh().await, &host).await },
         async { failures(&fresh().await, &host, place).await },
         async { secrets(&fresh().await, &host).await },
+        async { super::reviews::conform(&fresh().await).await },
         async { values(&fresh().await, component).await },
     );
 }

@@ -3,6 +3,7 @@
 mod conformance;
 mod metacontroller;
 mod projects;
+mod reviews;
 mod tutorial;
 
 use std::path::Path;

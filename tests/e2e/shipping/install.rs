@@ -3,9 +3,9 @@
 use pintle_tests::*;
 
 use super::*;
-use crate::examples::{apply, entries};
+use crate::examples::{apply, entries, examples};
 
-async fn apply_printed(cluster: &Cluster, arguments: &[&str]) {
+pub async fn apply_printed(cluster: &Cluster, arguments: &[&str]) {
     let printed = pintle(&[&["install"], arguments].concat()).succeeds().await;
     kubectl(&["apply", "--server-side", "-f", "-"])
         .env("KUBECONFIG", cluster.kubeconfig())
@@ -19,7 +19,7 @@ async fn may(cluster: &Cluster, account: &str, verb: &str, resource: &str) -> bo
     cluster.kubectl(&["auth", "can-i", verb, resource, &user]).output().await.code == Some(0)
 }
 
-async fn wait_until_it_may(cluster: &Cluster, verb: &str, resource: &str, expected: bool) {
+pub async fn wait_until_it_may(cluster: &Cluster, verb: &str, resource: &str, expected: bool) {
     let what = format!("whether the host may {verb} {resource} to be {expected}");
     eventually(what, async || ensure(may(cluster, "pintle", verb, resource).await == expected, "the opposite")).await;
 }
@@ -29,17 +29,23 @@ async fn each_first_party_plugin_runs_under_the_printed_rbac_alone() {
     let cluster = Cluster::dedicated().await;
     apply_printed(&cluster, &["--host"]).await;
     wait_until_it_may(&cluster, "watch", "clusterplugins", true).await;
-    let host = cluster.bare_host().user(&cluster.in_namespace(HOME).service_account("pintle")).start().await;
+    let host =
+        cluster.bare_host().user(&cluster.in_namespace(HOME).service_account("pintle")).admitting().start().await;
 
     for folder in entries(&repository().join("plugins")) {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let (resource, account) =
             (cluster.object("ClusterPlugin", name), format!("serviceaccounts/pintle-plugin-{name}"));
-        apply_printed(&cluster, &[&plugin_path(name)]).await;
-        wait_until_it_may(&cluster, "impersonate", &account, true).await;
+        let bound: &[&str] = if name == "tenant" { &["--bind=edit", "--bind=pintle-author"] } else { &[] };
+        apply_printed(&cluster, &[&[plugin_path(name).as_str()], bound].concat()).await;
+        match name {
+            "guardrails" => wait_until_it_may(&cluster, "watch", "cronjobs", true).await,
+            "veto" => wait_until_it_may(&cluster, "watch", "limitranges", true).await,
+            _ => wait_until_it_may(&cluster, "impersonate", &account, true).await,
+        }
         resource.ready().await;
         let (audit, mut parents) = (host.audit(), Vec::new());
-        for example in entries(&folder.join("examples")) {
+        for example in examples(&folder) {
             parents.extend(apply(&cluster, &example).await);
         }
         for (parent, is_owned) in &parents {
@@ -82,7 +88,7 @@ async fn the_health_checks_for_argo_cd_read_the_conditions() {
         pintle(&["install", &plugin_path("site"), "--argocd", "-o", "json"]).succeeds().await.parse().unwrap();
     let checks = printed["data"].as_object().unwrap();
     let kinds: Vec<_> = checks.keys().map(|key| key.trim_start_matches("resource.customizations.health.")).collect();
-    assert_eq!(kinds, ["apps.pintle.dev_Site", "pintle.dev_ClusterPlugin"]);
+    assert_eq!(kinds, ["apps.pintle.dev_Site", "pintle.dev_ClusterPlugin", "pintle.dev_Plugin"]);
     let check = checks.values().next().unwrap().as_str().unwrap();
     let status = |ready: &str, reason: &str, stalled: &str, generation: u8| {
         let ready = format!("{{type='Ready', status='{ready}', reason='{reason}', observedGeneration={generation}}}");

@@ -3,7 +3,7 @@
 mod authoring;
 mod canary;
 mod grants;
-mod install;
+pub mod install;
 mod lifecycle;
 mod moving;
 mod reloads;
@@ -13,7 +13,7 @@ mod steering;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_tests::*;
 
-const HOME: &str = "pintle-system";
+pub const HOME: &str = "pintle-system";
 const ACTIVE: &str = "/status/activeDigest";
 const PHASE: &str = "/status/rollout/phase";
 
@@ -24,11 +24,15 @@ async fn serving() -> (Cluster, Host) {
 }
 
 /// Puts a component in a ConfigMap, in place of any other, and returns the `source` that names it.
-async fn publish(cluster: &Cluster, name: &str, component: &[u8]) -> Value {
+pub async fn publish(cluster: &Cluster, name: &str, component: &[u8]) -> Value {
+    publish_in(&cluster.in_namespace(HOME), name, component).await
+}
+
+pub async fn publish_in(cluster: &Cluster, name: &str, component: &[u8]) -> Value {
     let files = Tether::new("pintle-source-").unwrap();
     let file = files.write("plugin.wasm", component).unwrap();
     let packed = tool("sh", &["-c", &format!("gzip < {} | base64 --wrap=0", file.display())]).succeeds().await;
-    let metadata = json!({"name": name, "namespace": HOME});
+    let metadata = json!({"name": name});
     cluster
         .apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {"it": packed}}))
         .await;
@@ -36,14 +40,14 @@ async fn publish(cluster: &Cluster, name: &str, component: &[u8]) -> Value {
 }
 
 /// All that any first-party plugin asks for, and a rollout that does not linger.
-fn spec(source: Value) -> Value {
+pub fn spec(source: Value) -> Value {
     let objects = json!([{"group": "*", "kind": "*", "verbs": ["*"]}]);
     let grants =
         json!({"parents": [{"group": "*", "kind": "*"}], "crds": ["*"], "objects": objects, "crossNamespace": {}});
     json!({"source": source, "grants": grants, "rollout": {"soak": "0s"}})
 }
 
-async fn declare(cluster: &Cluster, name: &str, spec: Value) -> Object {
+pub async fn declare(cluster: &Cluster, name: &str, spec: Value) -> Object {
     let metadata = json!({"name": name});
     cluster
         .apply(
@@ -53,7 +57,7 @@ async fn declare(cluster: &Cluster, name: &str, spec: Value) -> Object {
 }
 
 /// Serves a first-party plugin from the ConfigMap of its name.
-async fn installed(cluster: &Cluster, name: &str) -> Object {
+pub async fn installed(cluster: &Cluster, name: &str) -> Object {
     let resource = declare(cluster, name, spec(publish(cluster, name, &plugin(name)).await)).await;
     resource.ready().await;
     resource
@@ -65,12 +69,12 @@ async fn digest_of(component: &[u8]) -> String {
     format!("sha256:{}", &sum[..64])
 }
 
-async fn becomes_active(resource: &Object, component: &[u8]) {
+pub async fn becomes_active(resource: &Object, component: &[u8]) {
     resource.has(ACTIVE, digest_of(component).await).await;
     resource.ready().await;
 }
 
-async fn stalls(resource: &Object, reason: &str, parts: &[&str]) {
+pub async fn stalls(resource: &Object, reason: &str, parts: &[&str]) {
     resource.condition_saying("Stalled", "True", parts).await;
     resource.condition_because("Ready", "False", reason).await;
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias, TypeVar, overload
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from . import _access
 from ._access import Entry, Only
@@ -12,11 +12,13 @@ from ._desired import Desired
 from ._errors import Failure, InvalidSpec, check_choice
 from ._objects import Json, Object, Ref
 from ._observed import Observed, Parent
-from ._review import Review, Verdict
+from ._review import Operation, Review, Verdict
 from ._schema import schema_of
 
 Departure = Literal["deleted", "deselected"]
 Teardown = Literal["pending", "done"]
+
+_WRITES: Sequence[Operation] = ("create", "update")
 
 S = TypeVar("S")
 Reconcile: TypeAlias = Callable[[Parent[S, Any], Desired], None]
@@ -37,6 +39,24 @@ class _Policy:
     rules: list[Json]
     spec: Any
     judge: Judge[Any]
+    operations: Sequence[Operation]
+    subresources: Sequence[str]
+    reads: list[Json]
+
+    def is_for(self, request: Review[Any, Any]) -> bool:
+        return (
+            request.operation in self.operations
+            and request.subresource in (None, *self.subresources)
+            and _access.allows(self.rules, "review", request.target.identity())
+        )
+
+
+class _ReviewOptions(TypedDict, total=False):
+    mutates: bool
+    reads: Sequence[Entry]
+    cross_namespace: bool
+    operations: Sequence[Operation]
+    subresources: Sequence[str]
 
 
 class Plugin:
@@ -78,7 +98,9 @@ class Plugin:
                 kind = Kind(entry["apiVersion"], entry["kind"])
                 plugin._reconcilers[kind.key] = _Reconciler(kind, entry, reconcile, finalize)
         if review:
-            plugin._policies.append(_Policy(_access.rules(["*"], "review"), Json, review))
+            needs = manifest.get("policy", {})
+            asked = needs.get("operations", _WRITES), needs.get("subresources", ())
+            plugin._policies.append(_Policy(_access.rules(["*"], "review"), Json, review, *asked, reads=[]))
         return plugin
 
     def reconcile(
@@ -131,25 +153,30 @@ class Plugin:
         return register
 
     @overload
-    def review(
-        self, kind: type[S], /, *, mutates: bool = False, reads: Sequence[Entry] = ()
-    ) -> Callable[[Judge[S]], Judge[S]]: ...
+    def review(self, kind: type[S], /, **options: Unpack[_ReviewOptions]) -> Callable[[Judge[S]], Judge[S]]: ...
 
     @overload
-    def review(
-        self, *kinds: str | Only, mutates: bool = False, reads: Sequence[Entry] = ()
-    ) -> Callable[[Judge[Any]], Judge[Any]]: ...
+    def review(self, *kinds: str | Only, **options: Unpack[_ReviewOptions]) -> Callable[[Judge[Any]], Judge[Any]]: ...
 
     def review(
-        self, *kinds: Entry, mutates: bool = False, reads: Sequence[Entry] = ()
+        self,
+        *kinds: Entry,
+        mutates: bool = False,
+        reads: Sequence[Entry] = (),
+        cross_namespace: bool = False,
+        operations: Sequence[Operation] = _WRITES,
+        subresources: Sequence[str] = (),
     ) -> Callable[[Judge[Any]], Judge[Any]]:
         """Judges requests for a `@parent` class, or for kinds that are named as in `reads`."""
-        rules = _access.rules(kinds, "review", *(["mutate"] if mutates else []))
-        self._rules += rules + _access.rules(reads, "read")
+        for operation in operations:
+            check_choice("an operation", operation, Operation)
+        rules, read = _access.rules(kinds, "review", *(["mutate"] if mutates else [])), _access.rules(reads, "read")
+        self._rules += rules + read
+        self._cross_namespace |= cross_namespace
         spec = kinds[0] if len(kinds) == 1 and isinstance(kinds[0], type) else Json
 
         def register(hook: Judge[Any]) -> Judge[Any]:
-            self._policies.append(_Policy(rules, spec, hook))
+            self._policies.append(_Policy(rules, spec, hook, operations, subresources, read))
             return hook
 
         return register
@@ -168,6 +195,12 @@ class Plugin:
             "crds": [each.kind.crd() for each in served if each.kind.crd],
             "access": {"objects": _access.merge(self._rules), "crossNamespace": self._cross_namespace},
         }
+        if self._policies:
+            manifest["policy"] = {
+                "operations": sorted({name for policy in self._policies for name in policy.operations}),
+                "subresources": sorted({name for policy in self._policies for name in policy.subresources}),
+                "reads": _access.merge([rule for policy in self._policies for rule in policy.reads]),
+            }
         return manifest | ({"configSchema": schema_of(self._config, "config")} if self._config else {})
 
     def _call(self, observed: Observed, why: Departure | None) -> Desired | None:
@@ -187,10 +220,10 @@ class Plugin:
         return out._finish() if teardown == "pending" else None
 
     def _review(self, request: Review[Any, Any]) -> Verdict:
-        """Asks each policy for the request's kind in turn. Each sees the mutations of those before it."""
+        """Asks each policy for the request in turn. Each sees the mutations of those before it."""
         verdict, request = Verdict(), replace(request, config=self._decode_config(request.config))
         for policy in self._policies:
-            if not _access.allows(policy.rules, "review", request.target.identity()):
+            if not policy.is_for(request):
                 continue
             try:
                 typed = replace(request, _spec_type=policy.spec)

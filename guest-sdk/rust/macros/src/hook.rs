@@ -43,15 +43,35 @@ pub fn review(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     let function = parse_hook(item, "fn(&Review<K>, &mut Verdict) -> Result<()>")?;
     let (mut access, mut has_subject) = (Vec::new(), false);
     syn::meta::parser(|meta| {
-        let verb = match name_of(&meta).as_str() {
-            "reviews" => "review",
-            "mutates" => "mutate",
-            "reads" => "read",
-            _ => return Err(meta.error("expected `reviews`, `mutates` or `reads`")),
-        };
-        has_subject |= verb != "read";
-        let verbs: &[&str] = if verb == "mutate" { &["review", verb] } else { &[verb] };
-        allow(&meta, verbs).map(|rules| access.push(rules))
+        let name = name_of(&meta);
+        has_subject |= name == "reviews" || name == "mutates";
+        access.push(match name.as_str() {
+            "reviews" => allow(&meta, &["review"])?,
+            "mutates" => allow(&meta, &["review", "mutate"])?,
+            "reads" => allow(&meta, &["read"])?,
+            "cross_namespace" => quote!(access.cross_namespace();),
+            "operations" => {
+                let operations = list::<Ident>(&meta)?;
+                if let Some(unknown) = operations
+                    .iter()
+                    .find(|it| !["create", "update", "delete", "connect"].iter().any(|known| *it == known))
+                {
+                    return Err(Error::new(unknown.span(), "expected `create`, `update`, `delete` or `connect`"));
+                }
+                let operations = operations.iter().map(Ident::to_string);
+                quote!(access.operations(&[#(#operations),*]);)
+            }
+            "subresources" => {
+                let subresources = list::<LitStr>(&meta)?;
+                quote!(access.subresources(&[#(#subresources),*]);)
+            }
+            _ => {
+                return Err(meta.error(
+                    "expected `reviews`, `mutates`, `reads`, `cross_namespace`, `operations` or `subresources`",
+                ));
+            }
+        });
+        Ok(())
     })
     .parse2(options)?;
     if !has_subject {
@@ -92,10 +112,14 @@ fn parse_hook(item: TokenStream, expected: &str) -> syn::Result<ItemFn> {
     Ok(function)
 }
 
-fn allow(meta: &ParseNestedMeta, verbs: &[&str]) -> syn::Result<TokenStream> {
+fn list<T: Parse>(meta: &ParseNestedMeta) -> syn::Result<Vec<T>> {
     let list;
     parenthesized!(list in meta.input);
-    let rules = Punctuated::<Rule, Token![,]>::parse_terminated(&list)?.into_iter().map(|rule| {
+    Ok(Punctuated::<T, Token![,]>::parse_terminated(&list)?.into_iter().collect())
+}
+
+fn allow(meta: &ParseNestedMeta, verbs: &[&str]) -> syn::Result<TokenStream> {
+    let rules = list::<Rule>(meta)?.into_iter().map(|rule| {
         let Rule { kind, names, namespaces } = rule;
         quote!(access.allow(&[#(#verbs),*], #kind, &#names, &#namespaces);)
     });

@@ -83,7 +83,9 @@ pub fn reconcile(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Marks a `fn(&Review<K, C>, &mut Verdict) -> Result<()>` as a policy.
 ///
 /// It is called for the kinds in `reviews(…)` and `mutates(…)`. These and `reads(…)` list kinds as
-/// [`macro@reconcile`] does.
+/// [`macro@reconcile`] does, and `cross_namespace` lets it read other namespaces than the object's.
+/// It sees creates and updates, unless `operations(create, delete)` names others, and of the
+/// subresources only those in `subresources("exec")`.
 #[proc_macro_attribute]
 pub fn review(options: TokenStream, item: TokenStream) -> TokenStream {
     expand(hook::review, options, item)
@@ -170,6 +172,7 @@ mod tests {
                 "&mut Desired",
             ),
             (hook::review(quote!(reads(Secret)), hook()), "needs `reviews"),
+            (hook::review(quote!(reviews(Pod), operations(patch)), hook()), "expected `create`"),
         ] {
             let message = result.expect_err(expected).to_string();
             assert!(message.contains(expected), "{message}");

@@ -253,7 +253,7 @@ fn conditions(expected: &Value, actual: &[Value]) -> Value {
 }
 
 /// The part of `actual` that `expected` speaks of. The two are equal if the expectation holds.
-fn project(expected: &Value, actual: &Value) -> Value {
+pub fn project(expected: &Value, actual: &Value) -> Value {
     match (expected, actual) {
         (Value::Object(fields), Value::Object(_)) => {
             fields.iter().map(|(name, field)| (name.clone(), project(field, &actual[name]))).collect()

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::expect;
 use super::name::Name;
+use super::request::{self, Request};
 use crate::input::{self, Input, Place};
 
 pub struct Case {
@@ -25,6 +26,8 @@ pub struct Case {
 
 pub struct Given {
     pub parent: Parent,
+    /// For a policy, in place of a parent.
+    pub request: Option<Request>,
     /// The parent is among them.
     pub objects: Vec<Input>,
     pub children: Vec<Input>,
@@ -70,10 +73,11 @@ struct CaseFields {
     default,
     deny_unknown_fields,
     rename_all = "camelCase",
-    expecting = "a map with `parent`, `objects` or `files`"
+    expecting = "a map with `parent`, `request`, `objects` or `files`"
 )]
 struct GivenFields {
     parent: Value,
+    request: Value,
     objects: Value,
     files: Value,
     children: Value,
@@ -112,6 +116,15 @@ impl Case {
             place.error("this is an object, not a case: move it to a folder below, and name it under `given.files`")
         );
         let CaseFields { name, given, expect, steps } = place.decode(&document)?;
+        if !given.request.is_null() {
+            ensure!(
+                steps.is_none(),
+                place.at("steps").error("a case with a `request` has no steps: write one case for each")
+            );
+            request::check_form(&expect, &place.at("expect"))?;
+            let given = Given::new(given, &place.at("given"), folder)?;
+            return Ok(Self { name: name.unwrap_or_default(), place, document, given, steps: Vec::new() });
+        }
         let mut all = vec![Step::new(StepFields { expect, ..StepFields::default() }, place.clone(), String::new())?];
         for (index, fields) in steps.into_iter().flatten().enumerate() {
             let at = place.at("steps").item(index);
@@ -148,6 +161,9 @@ impl Given {
         });
         Ok(Self {
             parent,
+            request: (!fields.request.is_null())
+                .then(|| Request::new(&fields.request, &place.at("request")))
+                .transpose()?,
             objects,
             children: objects_in(fields.children, place.at("children"))?,
             config: fields.config.unwrap_or_default().into(),
@@ -195,7 +211,7 @@ pub fn duration(text: &str, place: &Place) -> Result<Duration> {
     parsed.ok_or_else(|| place.error("write a time of up to 100 years, such as 500ms, 5m or 1h 30m"))
 }
 
-fn objects_in(value: Value, place: Place) -> Result<Vec<Input>> {
+pub fn objects_in(value: Value, place: Place) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     if !value.is_null() {
         input::unpack(value, place, &mut inputs)?;

@@ -5,6 +5,7 @@ mod file;
 mod name;
 mod play;
 mod referee;
+mod request;
 mod scene;
 
 use std::path::{Path, PathBuf};

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::expect::Sight;
 use super::file::Case;
+use super::request::Request;
 use super::scene::Scene;
 use crate::input::Place;
 use crate::output::compact;
@@ -32,11 +33,25 @@ pub struct Played {
 pub fn play(case: &Case, program: &Program) -> Played {
     let mut played =
         Played { corrected: case.document.clone(), mismatches: Sheet::default(), fault: None, log: Vec::new() };
-    played.fault = played.steps(case, program).err();
+    played.fault = match &case.given.request {
+        Some(request) => played.request(case, request, program),
+        None => played.steps(case, program),
+    }
+    .err();
     played
 }
 
 impl Played {
+    fn request(&mut self, case: &Case, request: &Request, program: &Program) -> Result<()> {
+        let expect = &case.document["expect"];
+        let (corrected, log) = request.play(case, program)?;
+        if corrected != *expect {
+            self.describe(expect, &corrected, &case.place.at("expect"));
+        }
+        (self.corrected["expect"], self.log) = (corrected, log);
+        Ok(())
+    }
+
     fn steps(&mut self, case: &Case, program: &Program) -> Result<()> {
         let mut scene = Scene::new(case, program)?;
         let expect_of = |pointer: &str| case.document.pointer(&format!("{pointer}/expect"));

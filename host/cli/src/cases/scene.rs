@@ -162,11 +162,11 @@ impl<'a> Scene<'a> {
     }
 }
 
-fn home(namespace: &str) -> &str {
+pub fn home(namespace: &str) -> &str {
     if namespace.is_empty() { "default" } else { namespace }
 }
 
-fn configure(manifest: &Manifest, config: &Value, place: &Place) -> Result<Plugin> {
+pub fn configure(manifest: &Manifest, config: &Value, place: &Place) -> Result<Plugin> {
     input::check_config(config, place, manifest)?;
     Ok(Plugin::new(manifest.clone(), config)?)
 }

@@ -49,7 +49,10 @@ pub fn run(args: &Args) -> Result<()> {
         tokio::spawn(print_changes(writes));
         let kubeconfig = Some(plane.kubeconfig().to_owned());
         let cluster = pintle_cluster::Options { kubeconfig, journal: Some(journal), ..Default::default() };
-        let options = pintle_engine::Options { is_throw_away: true, ..args.serving.options(cluster) };
+        // Plugins that only review their own parents report on those, which is more telling here.
+        let is_admitting = args.plugins.is_empty() || files.has_policy();
+        let webhook = args.serving.webhook.options(is_admitting.then(|| ([127, 0, 0, 1], 0).into()));
+        let options = pintle_engine::Options { is_throw_away: true, webhook, ..args.serving.options(cluster) };
         let served = tokio::select! {
             served = pintle_engine::run(options, files, shutdown) => served.map_err(Into::into),
             crashed = watch_over(&plane) => crashed,

@@ -2,11 +2,13 @@
 
 mod argocd;
 mod rbac;
+mod role;
+mod tenant;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pintle_engine::api::{self, Account, CLUSTER_PLUGINS, ConfigMapKey, SecretName, Source, Spec};
+use pintle_engine::api::{self, Account, ConfigMapKey, FailurePolicy, PolicySpec, SecretName, Source, Spec};
 use pintle_engine::{DEFAULT_NAMESPACE, crds, packing};
 use pintle_oci::PublicKey;
 use pintle_plan::grants::Grants;
@@ -26,21 +28,31 @@ Examples:
   pintle install --host | kubectl apply --server-side -f -
   pintle install oci://registry.example.com/plugins/site:1.4 --key cosign.pub > site.yaml
   pintle install plugins/site --no-crds | kubectl apply --server-side -f -
+  pintle install shop.wasm --tenant team-a | kubectl apply --server-side -f -
   pintle install site.wasm --argocd")]
 pub struct Args {
     /// A component file, a plugin folder to build first, or an oci:// reference
     #[arg(required_unless_present_any = ["host", "argocd"])]
     plugin: Option<PathBuf>,
-    /// Also print what the host itself needs: its namespace, CRD, service account and RBAC
+    /// Also print what the host itself needs: its namespace, CRDs, service account and RBAC, and the roles for tenants
     #[arg(long)]
     host: bool,
     /// Print only the health checks for Argo CD's ConfigMap argocd-cm
     #[arg(long, conflicts_with = "host")]
     argocd: bool,
+    /// Print a Plugin for this namespace, and the Role that its account needs, instead of a ClusterPlugin
+    #[arg(long, value_name = "NAMESPACE", value_parser = serving::namespace, requires = "plugin", conflicts_with = "argocd")]
+    tenant: Option<String>,
+    /// Let the plugin bind this ClusterRole, although its account lacks the rights in it
+    #[arg(long, value_name = "CLUSTERROLE", requires = "plugin", conflicts_with_all = ["tenant", "no_rbac"])]
+    bind: Vec<String>,
+    /// Leave out the roles, which only an administrator can apply
+    #[arg(long, requires = "plugin")]
+    no_rbac: bool,
     /// Leave the plugin's CRDs to the host, which changes them only safely. Use it for every upgrade
     #[arg(long, requires = "plugin")]
     no_crds: bool,
-    /// The ClusterPlugin's name, by which its children are marked [default: the name in the manifest]
+    /// The resource's name, by which its children are marked [default: the name in the manifest]
     #[arg(long, value_parser = name, requires = "plugin")]
     name: Option<String>,
     /// The host's namespace
@@ -56,7 +68,7 @@ pub struct Args {
     /// A cosign public key that must have signed every version
     #[arg(long, value_name = "FILE", help_heading = "Registry")]
     key: Option<PathBuf>,
-    /// The Secret in the host's namespace with the registry's credentials
+    /// The Secret in the host's or the tenant's namespace with the registry's credentials
     #[arg(long, value_name = "NAME", help_heading = "Registry")]
     pull_secret: Option<String>,
 }
@@ -73,8 +85,9 @@ pub fn run(args: &Args) -> Result<()> {
     let mut objects = Vec::new();
     if args.host {
         objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": args.namespace}}));
-        objects.push(crds::stamped(api::GROUP, &api::crd()));
+        objects.extend(api::crds().iter().map(|crd| crds::stamped(api::GROUP, crd)));
         objects.extend(rbac::for_host(&args.namespace));
+        objects.extend(tenant::roles(&args.namespace));
     }
     if let Some(plugin) = plugin {
         objects.extend(args.objects(plugin)?);
@@ -124,27 +137,48 @@ impl Args {
 
         let mut objects: Vec<Value> =
             manifest.crds.iter().filter(|_| !self.no_crds).map(|crd| crds::stamped(name, crd)).collect();
-        objects.extend(rbac::for_plugin(name, &self.namespace, &manifest));
-        rbac::warnings(&manifest).iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
+        if !self.no_rbac {
+            objects.extend(match &self.tenant {
+                Some(tenant) => tenant::for_plugin(name, tenant, &manifest),
+                None => rbac::for_plugin(name, &self.namespace, &manifest, &self.bind),
+            });
+            rbac::warnings(&manifest, self.tenant.is_some())
+                .iter()
+                .for_each(|warning| terminal::note(&format!("warning: {warning}")));
+        }
         let source = match source {
             Some(source) => source,
             None => {
                 let packed = packing::pack(&component)
                     .context("it is too large for a ConfigMap: publish it with `pintle push`")?;
                 let place = ConfigMapKey {
-                    namespace: Some(self.namespace.clone()),
+                    namespace: self.tenant.is_none().then(|| self.namespace.clone()),
                     name: format!("pintle.source.{name}"),
                     key: None,
                 };
-                let metadata = json!({"name": place.name, "namespace": place.namespace});
+                let metadata =
+                    json!({"name": place.name, "namespace": self.tenant.as_ref().unwrap_or(&self.namespace)});
                 objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {packing::KEY: packed}}));
                 Source { config_map: Some(place), ..Source::default() }
             }
         };
-        let service_account = Some(Account { namespace: Some(self.namespace.clone()), name: rbac::account(name) });
-        let spec = Spec { source, config, grants: Grants::asked_by(&manifest), service_account, ..Spec::default() };
-        let (api_version, kind) = (&CLUSTER_PLUGINS.api_version, &CLUSTER_PLUGINS.kind);
-        objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
+        // A reconciler reports an invalid parent anyway, so its absence need not hold up an edit.
+        let failure_policy = if manifest.is_policy() { FailurePolicy::Fail } else { FailurePolicy::Ignore };
+        let policy = manifest.reviews().then(|| PolicySpec { failure_policy, ..PolicySpec::default() });
+        let mut spec = Spec { source, config, policy, ..Spec::default() };
+        let mut metadata = json!({"name": name});
+        match &self.tenant {
+            Some(tenant) => metadata["namespace"] = tenant.as_str().into(),
+            None => {
+                let account = Account { namespace: Some(self.namespace.clone()), name: rbac::account(name) };
+                spec.service_account = (!manifest.parents.is_empty()).then_some(account);
+                spec.grants = Grants::asked_by(&manifest);
+            }
+        }
+        let (resource, _) = api::locate(&api::id(self.tenant.as_deref().unwrap_or_default(), name));
+        objects.push(
+            json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}),
+        );
         Ok(objects)
     }
 }

@@ -1,91 +1,49 @@
 //! The least RBAC for a host and for each plugin. The host reads; a plugin's own account writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use pintle_engine::api::{CLUSTER_PLUGINS, GROUP};
+use pintle_engine::TENANT_ACCOUNT;
+use pintle_engine::api::{CLUSTER_PLUGINS, GROUP, PLUGINS};
 use pintle_plan::access::{Rule, Verb};
 use pintle_plan::manifest::{Manifest, Role};
 use pintle_plan::object::text;
 use pintle_plan::offline::kinds;
 use serde_json::{Value, json};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
+use super::role::{AGGREGATE, RBAC, READ, Rules, binding, object, service_account};
+
 const EXTENSIONS: &str = "apiextensions.k8s.io";
 const CRDS: &str = "customresourcedefinitions";
-/// A ClusterRole with this label adds to the host's.
-const AGGREGATE: &str = "pintle.dev/aggregate-to-host";
 const HOST: &str = "pintle";
-const READ: &[&str] = &["get", "list", "watch"];
-
-/// Verbs by group, resource and names.
-#[derive(Default)]
-struct Rules(BTreeMap<(String, String, Vec<String>), BTreeSet<&'static str>>);
-
-impl Rules {
-    fn allow(&mut self, group: &str, resource: &str, names: &[String], verbs: &[&'static str]) -> &mut Self {
-        self.0.entry((group.into(), resource.into(), names.to_vec())).or_default().extend(verbs);
-        self
-    }
-
-    fn role(&self, name: &str, namespace: Option<&str>) -> Value {
-        let rules = self.0.iter().map(|((group, resource, names), verbs)| {
-            let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
-            if !names.is_empty() {
-                rule["resourceNames"] = json!(names);
-            }
-            rule
-        });
-        let mut role = object("Role", name, namespace);
-        role["rules"] = rules.collect();
-        role
-    }
-
-    fn aggregated(&self, name: &str) -> Value {
-        let mut role = self.role(name, None);
-        role["metadata"]["labels"] = json!({AGGREGATE: "true"});
-        role
-    }
-}
-
-fn scoped(kind: &str, namespace: Option<&str>) -> String {
-    format!("{}{kind}", if namespace.is_some() { "" } else { "Cluster" })
-}
-
-fn object(kind: &str, name: &str, namespace: Option<&str>) -> Value {
-    let metadata =
-        namespace.map_or_else(|| json!({"name": name}), |namespace| json!({"name": name, "namespace": namespace}));
-    json!({"apiVersion": format!("{RBAC}/v1"), "kind": scoped(kind, namespace), "metadata": metadata})
-}
-
-/// Binds the role to the service account of the same name in `home`.
-fn binding(name: &str, namespace: Option<&str>, home: &str) -> Value {
-    let mut binding = object("RoleBinding", name, namespace);
-    binding["roleRef"] = json!({"apiGroup": RBAC, "kind": scoped("Role", namespace), "name": name});
-    binding["subjects"] = json!([{"kind": "ServiceAccount", "name": name, "namespace": home}]);
-    binding
-}
-
-fn service_account(name: &str, home: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": home}})
-}
+const ADMISSION: &str = "admissionregistration.k8s.io";
 
 pub fn account(plugin: &str) -> String {
     format!("pintle-plugin-{plugin}")
 }
 
 pub fn for_host(home: &str) -> Vec<Value> {
-    let (mut everywhere, mut at_home, plugins) = (Rules::default(), Rules::default(), &CLUSTER_PLUGINS.plural);
+    let (mut everywhere, mut at_home) = (Rules::default(), Rules::default());
+    for plugins in [&CLUSTER_PLUGINS.plural, &PLUGINS.plural] {
+        everywhere
+            .allow(GROUP, plugins, &[], &["get", "list", "watch", "patch"])
+            .allow(GROUP, &format!("{plugins}/status"), &[], &["patch"])
+            .allow(EXTENSIONS, CRDS, &[format!("{plugins}.{GROUP}")], &["create", "patch"]);
+    }
+    // Apart from the rest, since it is much power and a host that serves no admission needs none of it.
+    let mut admission = Rules::default();
+    for configurations in ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"] {
+        admission.allow(ADMISSION, configurations, &[], &["get", "list", "watch", "create", "patch", "delete"]);
+    }
     everywhere
-        .allow(GROUP, plugins, &[], &["get", "list", "watch", "patch"])
-        .allow(GROUP, &format!("{plugins}/status"), &[], &["patch"])
         .allow(EXTENSIONS, CRDS, &[], READ)
-        .allow(EXTENSIONS, CRDS, &[format!("{plugins}.{GROUP}")], &["create", "patch"])
+        .allow("", "serviceaccounts", &[TENANT_ACCOUNT.into()], &["impersonate"])
         .allow("", "namespaces", &[], READ)
         .allow("", "events", &[], &["create"]);
     at_home
         .allow("coordination.k8s.io", "leases", &[], &["get", "create", "update"])
         .allow("", "configmaps", &[], &["get", "list", "watch", "create", "patch", "delete"])
-        .allow("", "secrets", &[], &["get"]);
+        .allow("", "secrets", &[], READ)
+        .allow("", "secrets", &["pintle-webhook".into()], &["create", "patch"]);
     let mut whole = object("Role", HOST, None);
     whole["aggregationRule"] = json!({"clusterRoleSelectors": [{"matchLabels": {AGGREGATE: "true"}}]});
     vec![
@@ -93,16 +51,20 @@ pub fn for_host(home: &str) -> Vec<Value> {
         whole,
         binding(HOST, None, home),
         everywhere.aggregated("pintle-host"),
+        admission.aggregated("pintle-admission"),
         at_home.role(HOST, Some(home)),
         binding(HOST, Some(home), home),
     ]
 }
 
-pub fn for_plugin(name: &str, home: &str, manifest: &Manifest) -> Vec<Value> {
+pub fn for_plugin(name: &str, home: &str, manifest: &Manifest, bindable: &[String]) -> Vec<Value> {
     let (account, mut host) = (account(name), Rules::default());
     // By namespace. `None` stands for all.
     let mut writer: BTreeMap<Option<&str>, Rules> = BTreeMap::new();
-    host.allow("", "serviceaccounts", std::slice::from_ref(&account), &["impersonate"]);
+    let writes = !manifest.parents.is_empty();
+    if writes {
+        host.allow("", "serviceaccounts", std::slice::from_ref(&account), &["impersonate"]);
+    }
     for crd in &manifest.crds {
         host.allow(EXTENSIONS, CRDS, &[text(&crd["metadata"]["name"]).into()], &["create", "patch"]);
     }
@@ -117,7 +79,7 @@ pub fn for_plugin(name: &str, home: &str, manifest: &Manifest) -> Vec<Value> {
     }
     for rule in &manifest.access.objects {
         let (group, plural) = (&rule.group, plural(manifest, &rule.group, &rule.kind));
-        if [Verb::Read, Verb::Write, Verb::Patch].into_iter().any(|verb| has(rule, verb)) {
+        if [Verb::Read, Verb::Write, Verb::Patch, Verb::Review].into_iter().any(|verb| rule.has(verb)) {
             host.allow(group, &plural, &[], READ);
         }
         let namespaces: Vec<Option<&str>> = rule.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
@@ -125,31 +87,28 @@ pub fn for_plugin(name: &str, home: &str, manifest: &Manifest) -> Vec<Value> {
             allow_writes(writer.entry(namespace).or_default(), rule, &plural);
         }
     }
-    writer.retain(|_, rules| !rules.0.is_empty());
+    if !bindable.is_empty() {
+        writer.entry(None).or_default().allow(RBAC, "clusterroles", bindable, &["bind"]);
+    }
+    writer.retain(|_, rules| !rules.is_empty());
     let roles = writer
         .iter()
         .flat_map(|(namespace, rules)| [rules.role(&account, *namespace), binding(&account, *namespace, home)]);
-    [service_account(&account, home), host.aggregated(&format!("pintle-host-{name}"))]
-        .into_iter()
-        .chain(roles)
-        .collect()
+    let account = writes.then(|| service_account(&account, home));
+    account.into_iter().chain([host.aggregated(&format!("pintle-host-{name}"))]).chain(roles).collect()
 }
 
-fn allow_writes(rules: &mut Rules, rule: &Rule, plural: &str) {
-    if has(rule, Verb::Write) {
+pub fn allow_writes(rules: &mut Rules, rule: &Rule, plural: &str) {
+    if rule.has(Verb::Write) {
         rules.allow(&rule.group, plural, &rule.names, &["create", "patch", "delete"]);
     }
-    if has(rule, Verb::Patch) {
+    if rule.has(Verb::Patch) {
         rules.allow(&rule.group, plural, &rule.names, &["patch"]);
         rules.allow(&rule.group, &format!("{plural}/status"), &rule.names, &["patch"]);
     }
 }
 
-fn has(rule: &Rule, verb: Verb) -> bool {
-    rule.covers_kind(verb, &rule.group, &rule.kind)
-}
-
-fn plural(manifest: &Manifest, group: &str, kind: &str) -> String {
+pub fn plural(manifest: &Manifest, group: &str, kind: &str) -> String {
     match manifest.crds.iter().find(|crd| kinds::defines(crd, group, kind)) {
         Some(crd) => text(&crd["spec"]["names"]["plural"]).to_owned(),
         None if kind == "*" => kind.to_owned(),
@@ -158,14 +117,17 @@ fn plural(manifest: &Manifest, group: &str, kind: &str) -> String {
 }
 
 /// What an administrator should know before applying the roles.
-pub fn warnings(manifest: &Manifest) -> Vec<&'static str> {
+pub fn warnings(manifest: &Manifest, is_tenants: bool) -> Vec<&'static str> {
     let mut warnings = Vec::new();
     if manifest.access.objects.iter().any(|rule| rule.kind == "*") {
-        warnings.push("it asks for every kind: narrow the grants and the roles, and set `grants.partial`");
+        warnings.push(match is_tenants {
+            true => "it asks for every kind: narrow the Role",
+            false => "it asks for every kind: narrow the grants and the roles, and set `grants.partial`",
+        });
     }
-    if manifest.access.objects.iter().any(|rule| rule.group == RBAC && has(rule, Verb::Write)) {
+    if manifest.access.objects.iter().any(|rule| rule.group == RBAC && rule.has(Verb::Write)) {
         warnings.push(
-            "it writes RBAC: its account can hand out only the rights that it has, until you add `bind` or `escalate`",
+            "it writes RBAC: its account can hand out only the rights that it has, and the roles named with --bind",
         );
     }
     warnings

@@ -1,6 +1,7 @@
 //! `pintle render`: the children that a plugin makes of the parents in some files.
 
 mod children;
+mod policy;
 pub mod setup;
 
 use std::collections::HashSet;
@@ -15,14 +16,18 @@ use pintle_plan::report::{Report, Standing};
 use crate::output::Format;
 use crate::{input, load, terminal};
 
-/// Print the children that a plugin makes of the parents in some files, with no cluster
+/// Print the children that a plugin makes of the parents in some files, or a policy's verdicts, with no cluster
 #[derive(clap::Args)]
 #[command(after_help = "\
 The plugin can read the other objects in the files. Every child is taken to become ready.
 
+A policy is asked about each object as if it were being created. The objects that it allows are printed as
+they would be stored. It exits with 0 if it allows all, 1 if it refuses one, and 2 if it cannot say.
+
 Examples:
   pintle render site.wasm -f site.yaml
   pintle render plugins/site -f examples/ -n shop | kubectl apply -f -
+  pintle render site.wasm -f site.yaml | pintle render guardrails.wasm --config rules.yaml -f -
   kubectl get sites -o yaml | pintle render site.wasm -f - -o json")]
 pub struct Args {
     /// A component file, or a plugin folder to build first
@@ -42,9 +47,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let inputs = input::read_objects(&args.files)?;
     let program = load::program(&args.plugin)?;
-    let manifest = program.manifest();
+    let (manifest, inputs) = (program.manifest(), input::read_objects(&args.files));
+    let is_parent = |input: &input::Input| manifest.parent_kind(&input.object.key()).is_some();
+    if manifest.is_policy()
+        && !inputs.as_ref().map_or(!manifest.parents.is_empty(), |inputs| inputs.iter().any(is_parent))
+    {
+        return terminal::verdict(inputs.and_then(|inputs| policy::run(args, &program, &inputs)));
+    }
+    let inputs = inputs?;
     let plugin = load::configured(manifest, args.config.as_deref())?;
     let cluster = setup::cluster(&[manifest], &inputs, args.namespace.as_deref())?;
 

@@ -116,7 +116,7 @@ pub fn cluster(versions: &[&Manifest], inputs: &[Input], namespace: Option<&str>
     Ok(cluster)
 }
 
-fn empty_cluster() -> Result<Cluster> {
+pub fn empty_cluster() -> Result<Cluster> {
     let cluster = Cluster::new();
     cluster.assume_kinds();
     // The output may be applied, so the passwords and certificates that a plugin makes must be sound.

@@ -115,7 +115,8 @@ fn recorded_program(recording: &Recording, place: &Place) -> Result<Program> {
         flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_COMPONENT_SIZE as u64).read_to_end(&mut bytes);
     let is_intact = unpacked.is_ok() && origin.digest == format!("sha256:{}", pintle_plan::text::digest(&bytes, 64));
     ensure!(is_intact, place.error(format!("is damaged: {advice}")));
-    let sandbox = Sandbox::new(pintle_sandbox::Options { cache_dir: default_cache_dir(), concurrency: 1 })?;
+    let sandbox =
+        Sandbox::new(pintle_sandbox::Options { cache_dir: default_cache_dir(), concurrency: 1, compiler: None })?;
     sandbox.load(&bytes, limits(recording)).map_err(|error| place.error(error))
 }
 

@@ -1,13 +1,35 @@
-//! The CRD of `ClusterPlugin`.
+//! The CRDs of `ClusterPlugin` and `Plugin`.
 
+use pintle_plan::Resource;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::{CLUSTER_PLUGINS, GROUP, Spec, Status};
+use super::{CLUSTER_PLUGINS, GROUP, PLUGINS, Spec, Status};
 
-pub fn crd() -> Value {
+/// The fields of `spec` that only a ClusterPlugin has, each with the schema that it is a property of.
+const ADMINISTRATORS_OWN: [(&str, &str); 6] = [
+    ("", "grants"),
+    ("", "serviceAccount"),
+    ("", "namespaceSelector"),
+    ("", "takeOver"),
+    ("/properties/source/properties/configMap", "namespace"),
+    ("/properties/source/properties/pullSecret", "namespace"),
+];
+
+pub fn crds() -> [Value; 2] {
+    let mut tenants = structural::<Spec>();
+    for (schema, field) in ADMINISTRATORS_OWN {
+        tenants.pointer_mut(&format!("{schema}/properties")).and_then(Value::as_object_mut).map(|it| it.remove(field));
+    }
+    [
+        crd(&CLUSTER_PLUGINS, "A plugin that the host serves, for administrators.", structural::<Spec>()),
+        crd(&PLUGINS, "A plugin that acts in its own namespace, as the service account pintle-tenant there.", tenants),
+    ]
+}
+
+fn crd(resource: &Resource, description: &str, spec: Value) -> Value {
     let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
     let ready = |field: &str| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
     let columns = [
@@ -19,24 +41,24 @@ pub fn crd() -> Value {
         json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
     ];
     let schema = json!({
-        "description": "A plugin that the host serves, for administrators.",
+        "description": description,
         "type": "object",
         "required": ["spec"],
         "properties": {
             // The name becomes part of labels' keys and of other names.
             "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": 63}}},
-            "spec": structural::<Spec>(),
+            "spec": spec,
             "status": structural::<Status>(),
         },
     });
-    let (kind, plural) = (&CLUSTER_PLUGINS.kind, &CLUSTER_PLUGINS.plural);
+    let (kind, plural) = (&resource.kind, &resource.plural);
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("{plural}.{GROUP}")},
         "spec": {
             "group": GROUP,
-            "scope": "Cluster",
+            "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
             "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "categories": ["pintle"]},
             "versions": [{
                 "name": "v1alpha1", "served": true, "storage": true,
@@ -75,6 +97,15 @@ mod tests {
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
             found.extend(field["description"].is_null().then(|| format!("{path}.{name}")));
             [field, &field["items"]].iter().for_each(|inner| undescribed(&format!("{path}.{name}"), inner, found));
+        }
+    }
+
+    #[test]
+    fn a_tenant_has_none_of_the_administrators_fields() {
+        let [all, tenants] = crds().map(|crd| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone());
+        for (schema, field) in ADMINISTRATORS_OWN {
+            let pointer = format!("/properties/spec{schema}/properties/{field}");
+            assert!(all.pointer(&pointer).is_some() && tenants.pointer(&pointer).is_none(), "{pointer}");
         }
     }
 

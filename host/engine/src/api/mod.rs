@@ -1,4 +1,4 @@
-//! The `ClusterPlugin` resource. Its CRD is derived from these types, and their comments are its descriptions.
+//! The resources `ClusterPlugin` and `Plugin`. Their CRDs are derived from these types, and their comments are its descriptions.
 
 mod crd;
 mod spec;
@@ -9,17 +9,21 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-pub use crd::crd;
-use pintle_plan::Resource;
-pub use spec::{Account, Approval, ConfigMapKey, Limits, Policy, SecretName, Source, Spec, TakeOver};
-pub use status::{Claim, Condition, Phase, PreviewStatus, RolloutStatus, Status};
+pub use crd::crds;
+use pintle_plan::plugin::split_tenant;
+use pintle_plan::{Key, Resource};
+pub use spec::{
+    Account, Approval, ConfigMapKey, FailurePolicy, Limits, Mode, PolicySpec, RolloutSpec, SecretName, Source, Spec,
+    TakeOver,
+};
+pub use status::{Claim, Condition, Phase, PolicyStatus, PreviewStatus, RolloutStatus, Status};
 
 pub const GROUP: &str = "pintle.dev";
-/// On a ClusterPlugin: holds a [`Command`].
+/// On either kind: holds a [`Command`].
 pub const COMMAND: &str = "pintle.dev/rollout";
-/// On a ClusterPlugin: its objects are handed over, and it serves nothing.
+/// On either kind: its objects are handed over, and it serves nothing.
 pub const RELEASED: &str = "pintle.dev/released";
-/// On a ClusterPlugin, until no parent needs it. No plugin's finalizer on a parent can have this name.
+/// On either kind, until no parent needs it. No plugin's finalizer on a parent can have this name.
 pub const FINALIZER: &str = "host.pintle.dev/plugin";
 
 pub static CLUSTER_PLUGINS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
@@ -29,6 +33,28 @@ pub static CLUSTER_PLUGINS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
         ..Resource::core("ClusterPlugin", "clusterplugins", false)
     })
 });
+
+pub static PLUGINS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
+    Arc::new(Resource {
+        kind: "Plugin".into(),
+        plural: "plugins".into(),
+        namespaced: true,
+        ..(**CLUSTER_PLUGINS).clone()
+    })
+});
+
+/// The id of the plugin that a resource of either kind stands for.
+pub fn id(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
+}
+
+/// The resource that a plugin with this id has, unless it is a file.
+pub fn locate(id: &str) -> (Arc<Resource>, Key) {
+    match split_tenant(id) {
+        Some((namespace, name)) => (PLUGINS.clone(), PLUGINS.key(namespace, name)),
+        None => (CLUSTER_PLUGINS.clone(), CLUSTER_PLUGINS.key("", id)),
+    }
+}
 
 /// An order to one rollout, written as `promote REVISION NONCE`. It is obeyed once.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! What an administrator asks for.
 
+use pintle_plan::contract::ReviewOperation;
 use pintle_plan::grants::Grants;
 use pintle_plan::selector::LabelSelector;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -19,23 +20,26 @@ pub struct Spec {
     #[schemars(schema_with = "any_object")]
     pub config: Option<Value>,
     /// All of the plugin's power. A version that asks for more is not admitted.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
     pub grants: Grants,
     /// The service account that the writes of children impersonate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account: Option<Account>,
-    /// Serves only parents in these namespaces, and leaves the others alone.
+    /// Serves only parents, and reviews only objects, in these namespaces, and leaves the others alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
     /// Serves only parents with these labels, and leaves the others alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_selector: Option<LabelSelector>,
-    /// What one call may use. The defaults are the host's flags.
+    /// What one call may use. The defaults are the host's flags, which a tenant cannot exceed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits: Option<Limits>,
     /// How a new version reaches the parents.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rollout: Option<Policy>,
+    pub rollout: Option<RolloutSpec>,
+    /// How its verdicts are used, if it has the review hook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicySpec>,
     /// Takes over from the operator that served the parents before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub take_over: Option<TakeOver>,
@@ -110,6 +114,13 @@ pub struct Account {
     pub name: String,
 }
 
+impl Account {
+    /// `near` is its namespace unless it names one.
+    pub fn user(&self, near: &str) -> String {
+        format!("system:serviceaccount:{}:{}", self.namespace.as_deref().unwrap_or(near), self.name)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     /// From 1Mi to 1Gi.
@@ -124,7 +135,7 @@ pub struct Limits {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Policy {
+pub struct RolloutSpec {
     /// With Manual, a version waits after its preview for approvedDigest or `pintle rollout promote`. The default is Automatic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
@@ -153,6 +164,9 @@ pub struct Policy {
     /// How many workloads may restart their Pods in the preview. The default is any number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_restarts: Option<u32>,
+    /// How many stored objects a policy may newly refuse in the preview. The default is any number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_refusals: Option<u32>,
     /// Parents with these labels stay on the old version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<LabelSelector>,
@@ -172,6 +186,35 @@ pub struct TakeOver {
     /// The other operator's finalizers, which are taken off the parents.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicySpec {
+    /// With Warn, a violation is only a warning, and nothing is mutated. The default is Enforce.
+    pub mode: Mode,
+    /// What becomes of a request when the policy gives no verdict: Fail refuses it, and Ignore lets it pass. The default is Fail.
+    pub failure_policy: FailurePolicy,
+    /// Reviews only these of the operations that the plugin asks for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<ReviewOperation>,
+    /// Reviews only objects that have these labels, or had them before the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_selector: Option<LabelSelector>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Warn,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FailurePolicy {
+    #[default]
+    Fail,
+    Ignore,
 }
 
 fn any_object(_: &mut SchemaGenerator) -> Schema {

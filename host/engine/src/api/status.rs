@@ -31,10 +31,38 @@ pub struct Status {
     /// The latest rollout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// What its policy reviews, and makes of the objects that are stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyStatus>,
     /// Ready, Reconciling, Stalled and Serving.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PolicyStatus {
+    /// The kinds that it reviews, each as Kind.group.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<String>,
+    /// What a tenant's policy asks for and does not get, and why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
+    /// Whether the API server asks it. If not, it reviews only the children of plugins.
+    pub webhook: bool,
+    /// The stored objects that it was last asked about. Absent until they have all been.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objects: Option<u32>,
+    /// Those that it would refuse.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusals: Option<u32>,
+    /// Those that it gave no verdict on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failures: Option<u32>,
+    /// A few of these. No Secret value is shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -88,7 +116,7 @@ pub enum Phase {
 pub struct PreviewStatus {
     /// The parents that were tried.
     pub parents: u32,
-    /// The parents that would newly fail, or have a child refused.
+    /// The parents that would newly fail or have a child refused, and the objects that its policy would newly fail on.
     pub failures: u32,
     /// The children that would be created.
     pub creates: u32,
@@ -98,6 +126,9 @@ pub struct PreviewStatus {
     pub restarts: u32,
     /// The children that would be unlisted, removed or replaced.
     pub deletions: u32,
+    /// The stored objects that its policy would newly refuse.
+    #[serde(default)]
+    pub refusals: u32,
     /// A few of these, the gravest first. No Secret value is shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<String>,
@@ -122,7 +153,7 @@ pub struct Condition {
 }
 
 impl Status {
-    /// The status of a ClusterPlugin, or a blank one if it has none that can be read.
+    /// The status of a ClusterPlugin or a Plugin, or a blank one if it has none that can be read.
     pub fn of(resource: &pintle_plan::Object) -> Self {
         Self::deserialize(&resource.value()["status"]).unwrap_or_default()
     }

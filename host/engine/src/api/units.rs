@@ -14,7 +14,12 @@ pub fn pause(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn size(text: &str) -> Result<usize, &'static str> {
+    large_size(text).ok().filter(|size| *size <= 1 << 30).ok_or("write a size from 1Mi to 1Gi, such as 128Mi")
+}
+
+pub fn large_size(text: &str) -> Result<usize, &'static str> {
     let in_mebibytes = |unit, factor| text.strip_suffix(unit)?.parse::<usize>().ok()?.checked_mul(factor);
-    let mebibytes = in_mebibytes("Mi", 1).or_else(|| in_mebibytes("Gi", 1024)).filter(|size| (1..=1024).contains(size));
-    mebibytes.map(|size| size << 20).ok_or("write a size from 1Mi to 1Gi, such as 128Mi")
+    let mebibytes =
+        in_mebibytes("Mi", 1).or_else(|| in_mebibytes("Gi", 1024)).filter(|size| (1..=65_536).contains(size));
+    mebibytes.map(|size| size << 20).ok_or("write a size from 1Mi to 64Gi, such as 2Gi")
 }

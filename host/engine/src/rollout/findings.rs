@@ -7,6 +7,7 @@ use pintle_plan::preview::{Action, Change, Field, Preview};
 use pintle_plan::text::printable;
 use serde_json::Value;
 
+use crate::admission::Audit;
 use crate::api::PreviewStatus;
 
 const SAMPLES: usize = 10;
@@ -25,6 +26,7 @@ pub struct Findings {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gravity {
     Failure,
+    Refusal,
     Deletion,
     Restart,
     Other,
@@ -63,6 +65,14 @@ impl Findings {
         self.counts.parents += 1;
         for (gravity, text) in alone.samples {
             self.keep((gravity.max(Gravity::Restart), format!("(held) {text}")));
+        }
+    }
+
+    pub fn add_audit(&mut self, audit: Audit) {
+        self.counts.failures += audit.failures;
+        self.counts.refusals += audit.refusals;
+        for (is_refusal, text) in audit.samples {
+            self.keep((if is_refusal { Gravity::Refusal } else { Gravity::Failure }, text));
         }
     }
 

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use super::Findings;
 use super::canary::Census;
-use crate::live::{Live, LiveView};
+use crate::live::Live;
 use crate::served::{Job, Served};
 use crate::version::Version;
 
@@ -31,19 +31,19 @@ struct Trial {
 pub async fn run(served: &Arc<Served>, new: &Arc<Version>, census: Census) -> Findings {
     let held: HashSet<Key> = census.held.iter().cloned().collect();
     let parents: Vec<Key> = census.keys().chain(&held).cloned().collect();
-    let tracker = Arc::new(served.host.cluster.tracker(served.host.options.namespace.clone(), || {}));
+    let tracker = Arc::new(served.cluster.tracker(served.namespace.clone(), || {}));
     let trial =
         Arc::new(Trial { served: served.clone(), new: new.clone(), old: served.routing().active.clone(), tracker });
     let (mut findings, mut waiting, mut running) = (Findings::default(), parents.into_iter(), JoinSet::new());
     loop {
         for parent in waiting.by_ref().take(AT_ONCE - running.len()) {
-            running.spawn(trial.clone().compare(Arc::new(parent)));
+            running.spawn(served.tenant.drive(trial.clone().compare(Arc::new(parent))));
         }
         match running.join_next().await {
-            Some(Ok(Some((new, old)))) if held.contains(&new.parent) => findings.add_held(&new, old.as_ref()),
-            Some(Ok(Some((new, old)))) => findings.add(&new, old.as_ref()),
-            Some(Ok(None)) => {}
-            Some(Err(_)) => {
+            Some(Ok(Some(Some((new, old))))) if held.contains(&new.parent) => findings.add_held(&new, old.as_ref()),
+            Some(Ok(Some(Some((new, old))))) => findings.add(&new, old.as_ref()),
+            Some(Ok(Some(None))) => {}
+            Some(Ok(None) | Err(_)) => {
                 findings.add(&failure(&Key::new("", "", "", ""), "HostFault", "the preview panicked"), None)
             }
             None => return findings,
@@ -76,8 +76,7 @@ impl Trial {
 
     async fn rehearse(&self, version: &Version, key: &Arc<Key>) -> Option<Preview> {
         let job = Job { plugin: self.served.id.clone(), parent: key.clone() };
-        let world =
-            Live { served: &self.served, version, view: Arc::new(LiveView { tracker: self.tracker.clone(), job }) };
+        let world = Live::new(&self.served, version, self.tracker.clone(), job);
         for attempt in 1..=ATTEMPTS {
             let parent = version.parent(key)?;
             // What is to be adopted is in no cache.
@@ -101,7 +100,8 @@ impl DryRun for Live<'_> {
         if write.key == *self.view.job.parent && write.manager == self.version.plugin.manager() {
             return None;
         }
-        Some(self.served.host.cluster.dry_run_as(self.writer(write), write).await)
+        self.served.tenant.pace_write().await;
+        Some(self.served.cluster.dry_run_as(self.writer(write), write).await)
     }
 }
 

@@ -3,37 +3,33 @@
 use std::time::Duration;
 
 use super::Build;
-use crate::api::{Approval, Policy, PreviewStatus, units};
+use crate::api::{Approval, PreviewStatus, RolloutSpec, units};
 
 #[derive(Clone)]
 pub struct Rules {
-    policy: Policy,
+    spec: RolloutSpec,
     pub soak: Duration,
     pub deadline: Duration,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { policy: Policy::default(), soak: Duration::from_secs(60), deadline: Duration::from_secs(600) }
+        Self { spec: RolloutSpec::default(), soak: Duration::from_secs(60), deadline: Duration::from_secs(600) }
     }
 }
 
 impl Rules {
-    pub fn new(policy: Policy) -> Result<Self, String> {
+    pub fn new(spec: RolloutSpec) -> Result<Self, String> {
         let time = |field: &str, given: &Option<String>, default: Duration| {
             given.as_deref().map_or(Ok(default), units::pause).map_err(|fix| format!("rollout.{field}: {fix}"))
         };
         let Self { soak, deadline, .. } = Self::default();
-        Ok(Self {
-            soak: time("soak", &policy.soak, soak)?,
-            deadline: time("deadline", &policy.deadline, deadline)?,
-            policy,
-        })
+        Ok(Self { soak: time("soak", &spec.soak, soak)?, deadline: time("deadline", &spec.deadline, deadline)?, spec })
     }
 
     /// The last step is always all parents.
     pub fn step_after(&self, percent: u8) -> Option<u8> {
-        let steps = self.policy.steps.as_deref().unwrap_or(&[10, 50]);
+        let steps = self.spec.steps.as_deref().unwrap_or(&[10, 50]);
         steps.iter().copied().chain([100]).filter(|step| *step > percent).min()
     }
 
@@ -42,16 +38,17 @@ impl Rules {
             *digest == build.digest
                 || build.pinned.as_ref().is_some_and(|pinned| pinned.ends_with(&format!("@{digest}")))
         };
-        self.policy.approval != Some(Approval::Manual) || self.policy.approved_digest.as_ref().is_some_and(names_it)
+        self.spec.approval != Some(Approval::Manual) || self.spec.approved_digest.as_ref().is_some_and(names_it)
     }
 
     /// The counts that are over their limits. A first version has no failures to be compared with.
     pub fn objection(&self, preview: &PreviewStatus, is_first: bool) -> Option<String> {
-        let Policy { max_failures, max_deletions, max_restarts, .. } = self.policy;
+        let RolloutSpec { max_failures, max_deletions, max_restarts, max_refusals, .. } = self.spec;
         let limits = [
             (preview.failures, "new failures", "maxFailures", max_failures.or((!is_first).then_some(0))),
             (preview.deletions, "deletions", "maxDeletions", max_deletions.or(Some(0))),
             (preview.restarts, "Pod restarts", "maxRestarts", max_restarts),
+            (preview.refusals, "newly refused objects", "maxRefusals", max_refusals),
         ];
         let excesses = limits.into_iter().filter_map(|(count, what, field, limit)| {
             limit.filter(|limit| count > *limit).map(|limit| format!("{what}: {count}, and {field} is {limit}"))
@@ -66,14 +63,14 @@ mod tests {
 
     use super::*;
 
-    fn rules(policy: Value) -> Rules {
-        Rules::new(serde_json::from_value(policy).unwrap()).unwrap()
+    fn rules(spec: Value) -> Rules {
+        Rules::new(serde_json::from_value(spec).unwrap()).unwrap()
     }
 
     #[test]
     fn steps_rise_and_end_with_all_parents() {
-        let steps = |policy| {
-            let rules = rules(policy);
+        let steps = |spec| {
+            let rules = rules(spec);
             std::iter::successors(rules.step_after(0), |percent| rules.step_after(*percent)).collect::<Vec<_>>()
         };
         assert_eq!(steps(json!({})), [10, 50, 100]);

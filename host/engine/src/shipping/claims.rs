@@ -3,35 +3,60 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use pintle_plan::identity::kind_title;
 use pintle_plan::manifest::{Manifest, Role};
+use pintle_plan::plugin::split_tenant;
 use pintle_plan::selector::Selector;
+use tokio::sync::watch;
 
 use crate::api::Claim;
 use crate::scope::Selectors;
 
 #[derive(Default)]
-pub struct Claims(Mutex<BTreeMap<String, Vec<Claim>>>);
+pub struct Claims(Mutex<BTreeMap<String, Vec<Claim>>>, watch::Sender<()>);
 
 impl Claims {
-    /// Replaces a plugin's claims, unless another has been there first. The error says which.
+    /// Replaces a plugin's claims, unless another has been there first or ranks higher. The error says which.
     pub fn stake(&self, plugin: &str, mut wanted: Vec<Claim>) -> Result<(), String> {
-        let mut all = self.0.lock();
+        let (mut all, tenant) = (self.0.lock(), |id: &str| split_tenant(id).map(|(namespace, _)| namespace.to_owned()));
         for (other, claims) in all.iter().filter(|(other, _)| *other != plugin) {
-            if let Some(claim) = wanted.iter().find(|claim| claims.iter().any(|theirs| overlap(claim, theirs))) {
+            let clash = |clashes: fn(&Claim, &Claim) -> bool| {
+                wanted.iter().find(|ours| claims.iter().any(|theirs| clashes(ours, theirs)))
+            };
+            let (ours, theirs) = (tenant(plugin), tenant(other));
+            if let Some(Claim { kind, .. }) =
+                clash(|ours, theirs| ours.kind == theirs.kind).filter(|_| ours.is_some() && theirs.is_none())
+            {
                 return Err(format!(
-                    "the ClusterPlugin {other} may own the same {} objects: remove one of the two, \
-                     or give them a parentSelector or a namespaceSelector that excludes the other's",
-                    claim.kind
+                    "the ClusterPlugin {other} owns {kind}, so no tenant's plugin can: decorate it instead"
+                ));
+            }
+            if let Some(Claim { kind, .. }) = clash(overlap).filter(|_| ours == theirs) {
+                let (rank, means) = if ours.is_some() { ("", "") } else { ("Cluster", " or a namespaceSelector") };
+                return Err(format!(
+                    "the {rank}Plugin {other} may own the same {kind} objects: remove one of the two, \
+                     or give them a parentSelector{means} that excludes the other's"
                 ));
             }
         }
         wanted.dedup();
-        all.insert(plugin.to_owned(), wanted);
+        let earlier = all.insert(plugin.to_owned(), wanted.clone());
+        self.tell(plugin, earlier.unwrap_or_default() != wanted);
         Ok(())
     }
 
     pub fn withdraw(&self, plugin: &str) {
-        self.0.lock().remove(plugin);
+        let earlier = self.0.lock().remove(plugin);
+        self.tell(plugin, earlier.is_some());
+    }
+
+    /// Fires when a ClusterPlugin's claims change, which tenants must give way to.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.1.subscribe()
+    }
+
+    fn tell(&self, plugin: &str, has_changed: bool) {
+        self.1.send_if_modified(|()| has_changed && split_tenant(plugin).is_none());
     }
 
     pub fn of(&self, plugin: &str) -> Vec<Claim> {
@@ -42,7 +67,7 @@ impl Claims {
 pub fn made_by(manifest: &Manifest, selectors: &Selectors, is_namespaced: impl Fn(&str) -> bool) -> Vec<Claim> {
     let owned = manifest.parents.iter().filter(|kind| kind.role == Role::Owner);
     let claims = owned.map(|kind| Claim {
-        kind: [&kind.kind, ".", kind.group()].concat().trim_end_matches('.').to_owned(),
+        kind: kind_title(kind.group(), &kind.kind),
         labels: kind.label_selector.and(&selectors.parents).to_string(),
         annotations: kind.annotation_selector.to_string(),
         namespaces: if is_namespaced(&kind.kind) { selectors.namespaces.to_string() } else { String::new() },
@@ -78,5 +103,17 @@ mod tests {
         assert!(claims.stake("b", claim("Shop", "team=x")).unwrap_err().contains("ClusterPlugin a"));
         claims.withdraw("a");
         assert_eq!(claims.stake("b", claim("Shop", "team=x")), Ok(()));
+    }
+
+    #[test]
+    fn tenants_clash_only_within_a_namespace_and_give_way_to_any_cluster_plugin() {
+        let claims = Claims::default();
+        assert_eq!(claims.stake("x/a", claim("Shop", "tier=1")), Ok(()));
+        assert_eq!(claims.stake("y/a", claim("Shop", "")), Ok(()));
+        assert!(claims.stake("x/b", claim("Shop", "")).unwrap_err().contains("the Plugin x/a"));
+        let changes = claims.changes();
+        assert_eq!(claims.stake("c", claim("Shop", "tier=2")), Ok(()));
+        assert!(changes.has_changed().unwrap());
+        assert!(claims.stake("x/a", claim("Shop", "tier=1")).unwrap_err().contains("the ClusterPlugin c"));
     }
 }

@@ -1,4 +1,4 @@
-//! Looks at one ClusterPlugin whenever something changes, and takes it one step further.
+//! Looks at one plugin's resource whenever something changes, and takes it one step further.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,11 +13,13 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Term;
+use super::enforcement::InForce;
 use super::shelf::Shelf;
 use super::source::Follower;
-use super::terms::Terms;
+use super::terms::{self, Terms};
 use super::verdict::{Judged, Verdict};
-use crate::api::{COMMAND, RELEASED, Spec, Status};
+use crate::admission::{Entry, Registration};
+use crate::api::{COMMAND, PolicySpec, RELEASED, Spec, Status};
 use crate::rollout::{History, Rules};
 use crate::scope::Scope;
 use crate::served::Served;
@@ -47,6 +49,9 @@ pub struct Controller {
     pub(super) previewed: Option<(Option<i64>, Instant)>,
     /// The revision and percentage of the canary step, and since when this host has served it.
     pub(super) step_began: Option<(String, u8, Instant)>,
+    pub(super) in_force: Option<InForce>,
+    pub(super) registration: Registration,
+    pub(super) is_leaving: bool,
 }
 
 enum Storage {
@@ -57,19 +62,38 @@ enum Storage {
 }
 
 impl Controller {
-    pub(super) fn new(term: &Arc<Term>, name: &str) -> Self {
+    /// Runs until it is dropped. When a tenant loses access, all that was read for it goes with its controller.
+    pub(super) async fn run(term: Arc<Term>, id: String, wake: Arc<Notify>) {
+        loop {
+            let mut controller = Self::new(&term, &id, wake.clone());
+            let served = controller.served.clone();
+            tokio::select! {
+                () = controller.keep_looking() => {}
+                () = served.cluster.revoked(), if served.tenant.is_some() => {}
+            }
+            tracing::info!(plugin = id, "its account has lost access: starting over");
+            controller
+                .give_up_policy(controller.terms.as_ref().map(|(terms, _)| terms.policy.clone()).unwrap_or_default());
+            served.retire().await;
+        }
+    }
+
+    fn new(term: &Arc<Term>, name: &str, wake: Arc<Notify>) -> Self {
         let served = Served::new(&term.host, name, term.permit.clone());
-        let (wake, kinds_changed) = (Arc::new(Notify::new()), Arc::new(AtomicBool::new(false)));
+        let kinds_changed = Arc::new(AtomicBool::new(false));
         let (woken, flag) = (wake.clone(), kinds_changed.clone());
         let tracker = term.host.cluster.tracker(None, move || {
             flag.store(true, Ordering::SeqCst);
             woken.notify_one();
         });
-        let shelf = Shelf::new(term, &served.id);
+        let shelf = Shelf::new(&served);
         let (history, follower, terms, bound, previewed, step_began) = Default::default();
         let (rules, source_digest, unheld) = Default::default();
         let (term, storage) = (term.clone(), Storage::Unread);
         Self {
+            registration: Registration::new(&served, &wake),
+            in_force: None,
+            is_leaving: false,
             wake,
             term,
             served,
@@ -89,17 +113,18 @@ impl Controller {
         }
     }
 
-    pub async fn run(mut self) {
+    async fn keep_looking(&mut self) {
         let (term, wake, name) = (self.term.clone(), self.wake.clone(), self.served.id.clone());
         loop {
-            let Some(resource) = term.resources.get("", &name) else {
+            let Some(resource) = term.catalog.get(&name) else {
                 wake.notified().await;
                 continue;
             };
+            self.served.tenant.pace_write().await;
             // A look can take long, and new orders must not wait for it.
             let mut was_woken = false;
             let overtaken = async {
-                while term.resources.get("", &name).is_some_and(|now| orders(&now) == orders(&resource)) {
+                while term.catalog.get(&name).is_some_and(|now| orders(&now) == orders(&resource)) {
                     wake.notified().await;
                     was_woken = true;
                 }
@@ -108,25 +133,64 @@ impl Controller {
                 judged = self.look(&resource) => judged,
                 () = overtaken => continue,
             };
-            let verdict = self.publish(&resource, verdict).await;
+            self.end_start(&resource, &verdict);
+            let verdict = match term.is_standby {
+                true => verdict,
+                false => self.publish(&resource, self.register(&resource, verdict).await).await,
+            };
+            let verdict = self.recheck().into_iter().fold(verdict, Verdict::again);
             if !was_woken {
                 let _ = tokio::time::timeout(verdict.again.unwrap_or(term.host.options.resync), wake.notified()).await;
             }
         }
     }
 
+    /// Nothing waits for a policy that the first look has not put in force.
+    fn end_start(&mut self, resource: &Object, verdict: &Verdict) {
+        let is_starting =
+            matches!(self.term.host.policies.get(&self.served.id), Some(Entry::Pending(it)) if it.is_starting);
+        if is_starting && verdict.standing != Standing::Reconciling {
+            self.give_up_policy(PolicySpec::deserialize(&resource.value()["spec"]["policy"]).unwrap_or_default());
+        }
+    }
+
+    /// A standby follows what the leader has made active, and writes nothing.
+    async fn follow(&mut self, resource: &Object) -> Judged {
+        let idle = Verdict::new(Standing::Paused, "Standby", "");
+        if Status::of(resource).policy.is_none() {
+            self.stop().await;
+            return Ok(idle);
+        }
+        self.storage = Storage::Unread;
+        self.check_ledger().await?;
+        let (spec, _) = self.read_spec(resource)?;
+        self.take_terms(&spec).await?;
+        self.enforce(&spec).await?;
+        let active = self.history.active.as_ref().map(|build| &build.digest);
+        self.shelf.retain(|digest| active.is_some_and(|active| active == digest));
+        Ok(idle)
+    }
+
     /// It may be dropped at any await.
     async fn look(&mut self, resource: &Object) -> Judged {
+        self.is_leaving = resource.is_terminating();
         if self.is_another_hosts(resource) {
             self.stop().await;
             let fix = "if that host is gone for good, remove `hostNamespace` from the status";
             tracing::warn!(plugin = &*self.served.id, "leaving it to the host in another namespace: {fix}");
             return Err(Verdict::working("Waiting", fix));
         }
+        if self.is_leaving {
+            self.withdraw_policy();
+        }
+        if self.term.is_standby {
+            return self.follow(resource).await;
+        }
         self.check_ledger().await?;
-        if resource.is_terminating() {
+        if self.is_leaving {
             return self.remove(resource).await;
         }
+        self.check_seat().await?;
         self.set_finalizer(resource, true).await?;
         let (spec, flaw) = self.read_spec(resource)?;
         let missing = self.serve(resource, &spec).await?;
@@ -139,6 +203,19 @@ impl Controller {
         })
     }
 
+    pub(super) async fn check_seat(&mut self) -> Judged<()> {
+        if self.term.catalog.has_seat(&self.served.id) {
+            return Ok(());
+        }
+        self.stop().await;
+        let limit = self.term.host.options.ceilings.plugins;
+        let fix = "delete one, or have an administrator raise --tenant-plugins";
+        Err(Verdict::stalled(
+            "TooManyPlugins",
+            format!("only the {limit} oldest Plugins of a namespace are served: {fix}"),
+        ))
+    }
+
     /// Each host has a ledger of its own, so two would undo each other's work.
     pub(super) fn is_another_hosts(&self, resource: &Object) -> bool {
         Status::of(resource).host_namespace.is_some_and(|namespace| namespace != self.term.host.home)
@@ -148,8 +225,9 @@ impl Controller {
     pub(super) fn read_spec(&mut self, resource: &Object) -> Judged<(Spec, Option<Verdict>)> {
         let invalid = |problem: String| Verdict::stalled("InvalidSpec", problem);
         let spec = Spec::deserialize(&resource.value()["spec"]).map_err(|error| invalid(error.to_string()))?;
+        let spec = self.served.tenant.namespace().into_iter().fold(spec, terms::of_tenant);
         let rules = Rules::new(spec.rollout.clone().unwrap_or_default()).map(|rules| self.rules = rules);
-        let flaw = rules.and_then(|()| Terms::new(&spec, self.term.limits)).err();
+        let flaw = rules.and_then(|()| Terms::new(&spec, &self.served)).err();
         Ok((spec, flaw.map(invalid)))
     }
 
@@ -190,7 +268,7 @@ impl Controller {
     }
 }
 
-/// All of a ClusterPlugin that tells the host what to do.
+/// All of a resource that tells the host what to do.
 fn orders(resource: &Object) -> (&str, Option<i64>, bool, [Option<&str>; 3]) {
     let annotations = [COMMAND, RELEASED, SKIP_FINALIZE].map(|key| resource.annotation(key));
     (resource.uid(), resource.generation(), resource.is_terminating(), annotations)

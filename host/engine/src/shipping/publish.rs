@@ -1,4 +1,4 @@
-//! Tells where a ClusterPlugin stands: in its status, in an event and in the log.
+//! Tells where a plugin's resource stands: in its status, in an event and in the log.
 
 use pintle_plan::contract::Event;
 use pintle_plan::events::{self, Notice};
@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::controller::Controller;
 use super::verdict::{FETCHING, Verdict};
-use crate::api::{CLUSTER_PLUGINS, Condition, Phase, RolloutStatus, Status};
+use crate::api::{self, Condition, Phase, RolloutStatus, Status};
 use crate::host::MANAGER;
 use crate::live;
 
@@ -18,7 +18,7 @@ impl Controller {
     /// Returns the verdict, with a retry if the status could not be written.
     pub(super) async fn publish(&self, looked_at: &Object, verdict: Verdict) -> Verdict {
         let (cluster, permit, plugin) = (&self.term.host.cluster, &self.term.permit, &*self.served.id);
-        let Some(resource) = self.term.resources.get("", plugin).filter(|now| now.uid() == looked_at.uid()) else {
+        let Some(resource) = self.term.catalog.get(plugin).filter(|now| now.uid() == looked_at.uid()) else {
             return verdict;
         };
         let stored = Status::of(&resource);
@@ -46,13 +46,12 @@ impl Controller {
             // The status tells the same, should this fail.
             let _ = cluster.write(&notice.write(events::subject(&resource), live::now(), false), permit).await;
         }
-        let metadata = json!({"name": plugin, "uid": resource.uid()});
+        let metadata = json!({"name": resource.name(), "uid": resource.uid()});
         let body = json!({"apiVersion": resource.api_version(), "kind": resource.kind(), "metadata": metadata, "status": status});
         let operation = Operation::Apply { body, status: true };
-        let write =
-            Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
+        let write = Write { resource: api::locate(plugin).0, key: resource.key(), manager: MANAGER.into(), operation };
         let Err(refusal) = cluster.write(&write, permit).await else { return verdict };
-        tracing::warn!(plugin, cause = printable(&refusal.message, 1024), "cannot write the ClusterPlugin's status");
+        tracing::warn!(plugin, cause = printable(&refusal.message, 1024), "cannot write its status");
         verdict.retried()
     }
 
@@ -103,6 +102,7 @@ impl Controller {
             held_digest: history.held.as_ref().map(|build| build.digest.clone()),
             owns: self.term.claims.of(&self.served.id),
             rollout,
+            policy: self.policy_status(stored),
             conditions,
         }
     }

@@ -1,9 +1,9 @@
-//! A ClusterPlugin that is being deleted: its children stay, and no parent is left stuck.
+//! A plugin whose resource is being deleted: its children stay, and no parent is left stuck.
 
 use std::time::Duration;
 
 use pintle_plan::plugin::SKIP_FINALIZE;
-use pintle_plan::request::{Operation, Write};
+use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::selector::Selector;
 use pintle_plan::text::printable;
 use pintle_plan::world::Selection;
@@ -13,8 +13,8 @@ use tokio::time::Instant;
 
 use super::controller::Controller;
 use super::verdict::{Judged, Verdict};
-use crate::api::{CLUSTER_PLUGINS, FINALIZER, Phase, RELEASED};
-use crate::error::persist_briefly;
+use crate::api::{self, FINALIZER, Phase, RELEASED};
+use crate::error::{Error, persist_briefly};
 use crate::handover::Handover;
 use crate::host::MANAGER;
 use crate::rollout::History;
@@ -34,9 +34,10 @@ impl Controller {
             if let needy @ [first, ..] = self.parents_in_need().await?.as_slice() {
                 let message = format!(
                     "{} parent(s) still need its teardown, such as {first}: delete them, run `pintle release {}`, \
-                     or set the annotation {SKIP_FINALIZE}=true on this ClusterPlugin",
+                     or set the annotation {SKIP_FINALIZE}=true on this {}",
                     needy.len(),
-                    self.served.id
+                    self.served.id,
+                    resource.kind()
                 );
                 // Counting many parents takes a while, and the wait can be long.
                 return Ok(
@@ -45,8 +46,14 @@ impl Controller {
             }
         }
         self.stop().await;
-        match self.handover().unhold_parents().await {
-            Err(refusal) if is_forced && refusal.is_final() => {
+        let mut unheld = self.handover().unhold_parents().await;
+        let is_tenants = self.served.tenant.is_some();
+        // A namespace that is being deleted loses its role bindings first.
+        if is_tenants && unheld.as_ref().is_err_and(Refusal::is_final) {
+            unheld = Handover { cluster: &self.term.host.cluster, ..self.handover() }.unhold_parents().await;
+        }
+        match unheld {
+            Err(refusal) if (is_forced || is_tenants) && refusal.is_final() => {
                 let cause = printable(&refusal.message, 1024);
                 tracing::warn!(
                     plugin = &*self.served.id,
@@ -58,6 +65,9 @@ impl Controller {
         }
         self.commit(|history| *history = History { kept: history.kept.clone(), ..History::default() }).await?;
         self.tidy(None).await?;
+        if self.term.host.webhook.is_some() {
+            self.registration.update(&self.served).await?;
+        }
         self.set_finalizer(resource, false).await?;
         Ok(Verdict::working("Deleting", "its children keep running"))
     }
@@ -88,11 +98,11 @@ impl Controller {
 
     fn handover(&self) -> Handover<'_> {
         Handover {
-            cluster: &self.term.host.cluster,
+            cluster: &self.served.cluster,
             permit: &self.term.permit,
             ledger: &self.served.children.ledger,
             plugin: Plugin::named(&self.served.id),
-            namespace: self.term.host.options.namespace.clone(),
+            namespace: self.served.namespace.clone(),
         }
     }
 
@@ -106,7 +116,11 @@ impl Controller {
             let is_finalized = self.history.in_service().any(|build| build.finalizes.contains(&resource.kind));
             let selection = Selection { resource, namespace: handover.namespace.clone(), labels: Selector::default() };
             let watch = handover.cluster.watch_changes(selection, |_| {});
-            persist_briefly("list the parents", || watch.synced()).await?;
+            match persist_briefly("list the parents", || watch.synced()).await {
+                // It could not tear them down either.
+                Err(Error::TenantForbidden { .. }) => continue,
+                listed => listed?,
+            }
             for (namespace, name) in watch.names() {
                 let parent = watch.get(&namespace, &name).filter(|it| it.has_finalizer(&handover.plugin.finalizer()));
                 needy.extend(parent.filter(|it| is_finalized || it.is_terminating()).map(|it| it.key()));
@@ -124,8 +138,8 @@ impl Controller {
         let metadata = json!({"finalizers": finalizers, "resourceVersion": resource.resource_version()});
         let operation = Operation::Merge { patch: json!({"metadata": metadata}), status: false };
         let write =
-            Write { resource: CLUSTER_PLUGINS.clone(), key: resource.key(), manager: MANAGER.into(), operation };
+            Write { resource: api::locate(&self.served.id).0, key: resource.key(), manager: MANAGER.into(), operation };
         let written = self.term.host.cluster.write(&write, &self.term.permit).await;
-        written.map(drop).map_err(|refusal| Verdict::refused("change the ClusterPlugin's finalizer", &refusal))
+        written.map(drop).map_err(|refusal| Verdict::refused("change its own finalizer", &refusal))
     }
 }

@@ -17,18 +17,20 @@ use crate::error::Patience;
 use crate::rollout::Build;
 use crate::routing::{Routing, Slot};
 use crate::scope::Scope;
-use crate::version::Version;
+use crate::version::{Candidate, Version};
 use crate::{ledger, live};
 
 impl Controller {
     /// Returns why a version that should serve does not, if there is one.
     pub(super) async fn serve(&mut self, resource: &Object, spec: &Spec) -> Judged<Option<Verdict>> {
+        self.check_seat().await?;
         if resource.annotation(RELEASED).is_some() {
             self.stop().await;
             return Err(Verdict::new(Standing::Paused, "Released", "its objects are handed over: delete it"));
         }
         if spec.suspend {
             self.follower = None;
+            self.withdraw_policy();
             self.served.suspend().await;
             return Err(Verdict::new(Standing::Paused, "Suspended", "set `suspend` to false to resume"));
         }
@@ -41,6 +43,7 @@ impl Controller {
     }
 
     pub(super) async fn stop(&mut self) {
+        self.withdraw_policy();
         self.served.retire().await;
         (self.follower, self.terms) = (None, None);
         self.bound.clear();
@@ -50,6 +53,9 @@ impl Controller {
 
     /// A host that serves a file of the same plugin has a Lease of its own.
     async fn wait_for_file(&self) -> Judged<()> {
+        if self.served.tenant.is_some() {
+            return Ok(());
+        }
         let leases =
             Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) };
         let (key, leases) = (leases.key(&self.term.host.home, &ledger::name(&self.served.id)), Arc::new(leases));
@@ -71,12 +77,13 @@ impl Controller {
         }
     }
 
-    async fn take_terms(&mut self, spec: &Spec) -> Judged<()> {
-        let terms = match Terms::new(spec, self.term.limits) {
+    pub(super) async fn take_terms(&mut self, spec: &Spec) -> Judged<()> {
+        let terms = match Terms::new(spec, &self.served) {
             Ok(terms) => terms,
             Err(_) if self.terms.as_ref().is_some_and(|(present, _)| present.grants == spec.grants) => return Ok(()),
             Err(problem) => {
                 self.served.suspend().await;
+                self.give_up_policy(spec.policy.clone().unwrap_or_default());
                 return Err(Verdict::stalled("InvalidSpec", problem));
             }
         };
@@ -84,7 +91,8 @@ impl Controller {
             // Whatever happens next, nothing goes on under grants that have been taken away.
             self.served.suspend().await;
             self.terms = None;
-            let scope = Scope::open(&self.served, terms.selectors.clone()).await?;
+            let scope = Scope::open(&self.served, terms.selectors.clone()).await;
+            let scope = scope.inspect_err(|_| self.give_up_policy(terms.policy.clone()))?;
             self.bound.clear();
             self.terms = Some((terms, Arc::new(scope)));
         }
@@ -95,7 +103,7 @@ impl Controller {
     pub(super) async fn route(&mut self, spec: &Spec) -> Judged<Option<Verdict>> {
         let history = self.history.clone();
         let scope = self.terms.as_ref().map(|(_, scope)| scope.clone()).unwrap_or_default();
-        let (mut routing, mut missing) = (Routing { scope, ..Routing::default() }, None);
+        let (mut routing, mut missing) = (Routing { scope, ..Routing::default() }, self.enforce(spec).await.err());
         if self.kinds_changed.swap(false, Ordering::SeqCst) {
             self.bound.clear();
         }
@@ -150,16 +158,20 @@ impl Controller {
         staked.map_err(|message| Verdict::stalled("Conflict", message).retried())
     }
 
+    pub(super) async fn candidate(&mut self, build: &Build, spec: &Spec) -> Judged<(Candidate, Arc<Scope>)> {
+        let program = self.shelf.get(build, &spec.source).await?;
+        let Some((terms, scope)) = &self.terms else { return Err(Verdict::working("Waiting", "starting").retried()) };
+        Ok((terms.apply(&self.served, scope, &program, &build.config), scope.clone()))
+    }
+
     /// Returns once the version's parents are cached. A CRD that it lacks is installed.
     pub(super) async fn bind(&mut self, build: &Build, spec: &Spec) -> Judged<Arc<Version>> {
         let revision = build.revision();
         if let Some(version) = self.bound.get(&revision) {
             return Ok(version.clone());
         }
-        let program = self.shelf.get(build, &spec.source).await?;
-        let Some((terms, scope)) = &self.terms else { return Err(Verdict::working("Waiting", "starting").retried()) };
-        let candidate = terms.apply(&self.served.id, &self.term.host.home, scope, &program, &build.config);
-        if candidate.plugin.manifest.parents.is_empty() {
+        let (candidate, scope) = self.candidate(build, spec).await?;
+        if candidate.plugin.manifest.parents.is_empty() && !candidate.program.manifest().parents.is_empty() {
             return Err(Verdict::stalled(
                 "NotAdmitted",
                 format!("{} has no kind of parent that is granted", build.title()),
@@ -173,7 +185,7 @@ impl Controller {
         let version = Version::bind(&self.served, &candidate, &self.tracker, Patience::Brief).await?;
         let routing = self.served.routing();
         let is_as_before = |earlier: &&Arc<Version>| {
-            Arc::ptr_eq(&routing.scope, scope)
+            Arc::ptr_eq(&routing.scope, &scope)
                 && earlier.revision == version.revision
                 && earlier.is_bound_like(&version)
         };

@@ -4,25 +4,26 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use pintle_plan::Key;
+use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{Operation, Refusal, Write};
-use pintle_plan::{Key, Resource};
 use pintle_sandbox::Program;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::Term;
 use super::source::{self, Offer};
 use super::verdict::{Judged, Verdict};
 use crate::api::Source;
+use crate::belongings::{self, CONFIG_MAPS};
 use crate::host::MANAGER;
 use crate::packing;
 use crate::rollout::Build;
+use crate::served::Served;
 
 const RETRY: Duration = Duration::from_secs(10);
 
 pub struct Shelf {
-    term: Arc<Term>,
-    plugin: Arc<str>,
+    served: Arc<Served>,
     /// By digest.
     programs: HashMap<String, Program>,
     /// The digests whose copy this host has seen or written.
@@ -31,14 +32,10 @@ pub struct Shelf {
     missed: HashMap<String, (Instant, Verdict)>,
 }
 
-fn config_maps() -> Arc<Resource> {
-    Arc::new(Resource::core("ConfigMap", "configmaps", true))
-}
-
 impl Shelf {
-    pub fn new(term: &Arc<Term>, plugin: &Arc<str>) -> Self {
+    pub fn new(served: &Arc<Served>) -> Self {
         let (programs, copied, missed) = Default::default();
-        Self { term: term.clone(), plugin: plugin.clone(), programs, copied, missed }
+        Self { served: served.clone(), programs, copied, missed }
     }
 
     pub fn put(&mut self, program: &Program) {
@@ -72,7 +69,7 @@ impl Shelf {
     /// From its copy, or else from its registry.
     async fn restore(&mut self, build: &Build, source: &Source) -> Judged<Result<Program, String>> {
         let key = self.key(&build.digest);
-        let copy = self.term.host.cluster.fetch(&config_maps(), &key).await;
+        let copy = self.served.host.cluster.fetch(&CONFIG_MAPS, &key).await;
         if let Some(copy) = copy.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))?
             && let Ok(offer) = self.load(build, move || packing::unpack(&copy, Some(packing::KEY))).await
         {
@@ -82,7 +79,7 @@ impl Shelf {
         let Some(pinned) = &build.pinned else { return Ok(Err(format!("its copy in {key} is gone or changed"))) };
         // It was verified when it was admitted, and the key may have been replaced since.
         let source = Source { public_key: None, ..source.clone() };
-        let loaded = match source::pull(&self.term, &source, pinned, None).await {
+        let loaded = match source::pull(&self.served, &source, pinned, None).await {
             Ok(artifact) => self.load(build, move || Ok(artifact.map(|it| it.component).unwrap_or_default())).await,
             Err(problem) => Err(problem),
         };
@@ -98,7 +95,7 @@ impl Shelf {
         let digest = build.digest.clone();
         let is_it =
             move |bytes: &Vec<u8>| digest.strip_prefix("sha256:") == Some(&pintle_plan::text::digest(bytes, 64));
-        source::compile(&self.term, &build.digest, move || {
+        source::compile(&self.served, &build.digest, move || {
             Some(read()?).filter(is_it).ok_or("it has another digest".into())
         })
         .await
@@ -109,9 +106,9 @@ impl Shelf {
         let digest = offer.program.digest();
         let Some(packed) = offer.packed.as_deref().filter(|_| !self.copied.contains(digest)) else { return Ok(()) };
         let key = self.key(digest);
-        let live = self.term.host.cluster.fetch(&config_maps(), &key).await?;
+        let live = self.served.host.cluster.fetch(&CONFIG_MAPS, &key).await?;
         if live.is_none_or(|live| live.value()["binaryData"][packing::KEY] != packed) {
-            let metadata = json!({"name": key.name, "namespace": key.namespace});
+            let metadata = belongings::metadata(&key, &self.served.id, &key.namespace);
             let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {packing::KEY: packed}});
             self.send(key, Operation::Apply { body, status: false }).await?;
         }
@@ -122,18 +119,22 @@ impl Shelf {
     pub async fn drop_copy(&mut self, digest: &str) -> Result<(), Refusal> {
         self.copied.remove(digest);
         let key = self.key(digest);
-        let Some(copy) = self.term.host.cluster.fetch(&config_maps(), &key).await? else { return Ok(()) };
+        let Some(copy) = self.served.host.cluster.fetch(&CONFIG_MAPS, &key).await? else { return Ok(()) };
         self.send(key, Operation::Delete { uid: copy.uid().into(), resource_version: String::new(), orphan: false })
             .await
     }
 
     fn key(&self, digest: &str) -> Key {
         let short: String = digest.trim_start_matches("sha256:").chars().take(12).collect();
-        config_maps().key(&self.term.host.home, &format!("pintle.{short}.{}", self.plugin))
+        let name = match split_tenant(&self.served.id) {
+            Some((namespace, name)) => format!("pintle.tenant-{short}.{namespace}.{name}"),
+            None => format!("pintle.{short}.{}", self.served.id),
+        };
+        CONFIG_MAPS.key(&self.served.host.home, &name)
     }
 
     async fn send(&self, key: Key, operation: Operation) -> Result<(), Refusal> {
-        let write = Write { resource: config_maps(), key, manager: MANAGER.into(), operation };
-        self.term.host.cluster.write(&write, &self.term.permit).await.map(drop)
+        let write = Write { resource: CONFIG_MAPS.clone(), key, manager: MANAGER.into(), operation };
+        self.served.host.cluster.write(&write, &self.served.permit).await.map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! Follows a ClusterPlugin's source, and compiles what it offers.
+//! Follows a plugin's source, and compiles what it offers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,19 +6,22 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use pintle_cluster::Tracker;
 use pintle_oci::{Access, Artifact, Credentials, PublicKey, Pull, Reference};
-use pintle_plan::Resource;
 use pintle_plan::object::text;
 use pintle_plan::request::Refusal;
+use pintle_plan::{Key, Resource};
 use pintle_sandbox::{MAX_COMPONENT_SIZE, Program};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Term;
 use super::verdict::{Judged, Verdict};
+use crate::Error;
 use crate::api::{ConfigMapKey, Source, units};
+use crate::belongings::CONFIG_MAPS;
 use crate::packing;
+use crate::served::Served;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
+const TENANTS_SHORTEST_POLL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Offer {
@@ -37,14 +40,14 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn start(term: &Arc<Term>, source: &Source, wake: &Arc<Notify>) -> Self {
+    pub fn start(served: &Arc<Served>, source: &Source, wake: &Arc<Notify>) -> Self {
         let (sender, latest) = watch::channel(None);
-        let (term, followed, wake) = (term.clone(), source.clone(), wake.clone());
+        let (served, followed, wake) = (served.clone(), source.clone(), wake.clone());
         let tell = move |news| {
             sender.send_replace(Some(news));
             wake.notify_one();
         };
-        let task = tokio::spawn(async move { follow(&term, &followed, tell).await });
+        let task = tokio::spawn(async move { follow(&served, &followed, tell).await });
         Self { source: source.clone(), latest, _task: AbortOnDropHandle::new(task) }
     }
 
@@ -54,22 +57,23 @@ impl Follower {
     }
 }
 
-async fn follow(term: &Term, source: &Source, tell: impl Fn(Judged<Offer>)) {
+async fn follow(served: &Served, source: &Source, tell: impl Fn(Judged<Offer>)) {
     let interval = match units::duration(source.poll_interval.as_deref().unwrap_or("1m")) {
+        Ok(interval) if served.tenant.is_some() => interval.max(TENANTS_SHORTEST_POLL),
         Ok(interval) => interval,
         Err(fix) => return tell(Err(Verdict::stalled("InvalidSpec", format!("source.pollInterval: {fix}")))),
     };
     let changed = Arc::new(Notify::new());
     let wake = changed.clone();
-    let tracker = term.host.cluster.tracker(Some(term.host.home.clone()), move || wake.notify_one());
+    let tracker = served.cluster.tracker(Some(served.host.home.clone()), move || wake.notify_one());
     // What was last compiled, and by what it is known: a pinned reference, or a `resourceVersion`.
     let mut known: Option<(String, Judged<Offer>)> = None;
     let mut retry = FIRST_RETRY;
     loop {
         let stamp = known.as_ref().map(|(stamp, _)| stamp.as_str());
         let looked = match (&source.oci, &source.config_map) {
-            (Some(reference), _) => look_in_registry(term, source, reference, stamp).await,
-            (None, Some(place)) => look_in_config_map(term, &tracker, place, stamp).await,
+            (Some(reference), _) => look_in_registry(served, source, reference, stamp).await,
+            (None, Some(place)) => look_in_config_map(served, &tracker, place, stamp).await,
             (None, None) => Err(Verdict::stalled("InvalidSpec", "source: give either oci or configMap")),
         };
         let wait = match looked {
@@ -93,32 +97,30 @@ async fn follow(term: &Term, source: &Source, tell: impl Fn(Judged<Offer>)) {
 /// The outer error may pass, whereas the inner one is about the component itself.
 type Looked = Judged<Option<(String, Judged<Offer>)>>;
 
-async fn look_in_registry(term: &Term, source: &Source, reference: &str, stamp: Option<&str>) -> Looked {
+async fn look_in_registry(served: &Served, source: &Source, reference: &str, stamp: Option<&str>) -> Looked {
     let known: Option<Reference> = stamp.and_then(|stamp| stamp.parse().ok());
-    let Some(Artifact { pinned, component }) = pull(term, source, reference, known.as_ref()).await? else {
+    let Some(Artifact { pinned, component }) = pull(served, source, reference, known.as_ref()).await? else {
         return Ok(None);
     };
-    let offer = compile(term, reference, move || Ok(component)).await;
+    let offer = compile(served, reference, move || Ok(component)).await;
     Ok(Some((pinned.to_string(), offer.map(|offer| Offer { pinned: Some(pinned), ..offer }))))
 }
 
-async fn look_in_config_map(term: &Term, tracker: &Tracker, place: &ConfigMapKey, stamp: Option<&str>) -> Looked {
-    let resource = Arc::new(Resource::core("ConfigMap", "configmaps", true));
-    let key = resource.key(place.namespace.as_ref().unwrap_or(&term.host.home), &place.name);
-    let unavailable = |cause: &str| Verdict::stalled("SourceUnavailable", format!("cannot read {key}: {cause}"));
-    let found = tracker.get(&resource, &key).await.map_err(|refusal| unavailable(&refusal.message))?;
-    let config_map = found.ok_or_else(|| unavailable("it does not exist"))?;
+async fn look_in_config_map(served: &Served, tracker: &Tracker, place: &ConfigMapKey, stamp: Option<&str>) -> Looked {
+    let key = CONFIG_MAPS.key(place.namespace.as_ref().unwrap_or(&served.host.home), &place.name);
+    let found = tracker.get(&CONFIG_MAPS, &key).await.map_err(|refusal| unreadable(&key, &refusal))?;
+    let config_map = found.ok_or_else(|| unreadable(&key, &absence()))?;
     let (version, wanted) = (config_map.resource_version().to_owned(), place.key.clone());
     if stamp == Some(&version) {
         return Ok(None);
     }
-    let offer = compile(term, &key.to_string(), move || packing::unpack(&config_map, wanted.as_deref())).await;
+    let offer = compile(served, &key.to_string(), move || packing::unpack(&config_map, wanted.as_deref())).await;
     Ok(Some((version, offer)))
 }
 
 /// Fetches with the source's credentials, and checks against its key. `None` if it is still `known`.
 pub async fn pull(
-    term: &Term,
+    served: &Served,
     source: &Source,
     reference: &str,
     known: Option<&Reference>,
@@ -128,9 +130,13 @@ pub async fn pull(
     let reference: Reference = reference.parse().map_err(invalid("oci"))?;
     let key: Option<PublicKey> =
         source.public_key.as_deref().map(str::parse).transpose().map_err(invalid("publicKey"))?;
-    let credentials = credentials(term, source).await?;
+    if served.tenant.is_some() {
+        let allowed = served.host.options.ceilings.check_pull(&reference, source);
+        allowed.map_err(|why| Verdict::stalled("RegistryNotAllowed", why))?;
+    }
+    let credentials = credentials(served, source).await?;
     let access = Access { credentials, ca_bundle: source.ca_bundle.clone(), plain_http: source.plain_http };
-    let (mirrors, limit) = (&source.mirrors[..], MAX_COMPONENT_SIZE);
+    let (mirrors, limit) = (&source.mirrors[..], largest(served));
     let pull = Pull { reference: &reference, access: &access, mirrors, key: key.as_ref(), limit };
     pull.fetch_unless(known).await.map_err(|error| {
         let reason = match error {
@@ -142,14 +148,15 @@ pub async fn pull(
     })
 }
 
-async fn credentials(term: &Term, source: &Source) -> Judged<Credentials> {
-    let Some(secret) = &source.pull_secret else { return Ok(Credentials::Docker) };
+async fn credentials(served: &Served, source: &Source) -> Judged<Credentials> {
+    let Some(secret) = &source.pull_secret else {
+        return Ok(if served.tenant.is_some() { Credentials::Anonymous } else { Credentials::Docker });
+    };
     let resource = Arc::new(Resource::core("Secret", "secrets", true));
-    let key = resource.key(secret.namespace.as_ref().unwrap_or(&term.host.home), &secret.name);
-    let found = term.host.cluster.fetch(&resource, &key).await;
-    let found = found.and_then(|found| found.ok_or_else(|| Refusal::new(404, "NotFound", "it does not exist")));
-    let secret =
-        found.map_err(|refusal| Verdict::stalled("SourceUnavailable", format!("cannot read {key}: {refusal}")))?;
+    let key = resource.key(secret.namespace.as_ref().unwrap_or(&served.host.home), &secret.name);
+    let found = served.cluster.fetch(&resource, &key).await;
+    let found = found.and_then(|found| found.ok_or_else(absence));
+    let secret = found.map_err(|refusal| unreadable(&key, &refusal))?;
     Ok(Credentials::PullSecret(
         BASE64_STANDARD.decode(text(&secret.value()["data"][".dockerconfigjson"])).unwrap_or_default(),
     ))
@@ -157,16 +164,41 @@ async fn credentials(term: &Term, source: &Source) -> Judged<Credentials> {
 
 /// `read` runs on the same blocking thread.
 pub async fn compile(
-    term: &Term,
+    served: &Served,
     origin: &str,
     read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
 ) -> Judged<Offer> {
-    let (sandbox, limits) = (term.sandbox.clone(), term.limits);
+    let (sandboxes, limits) = (served.host.sandboxes.clone(), served.limits());
+    let (is_tenants, largest) = (served.tenant.is_some(), largest(served));
     let load = move || {
         let component = read()?;
+        if is_tenants && component.len() > largest {
+            let fix = "make it smaller, or have an administrator raise --tenant-component-size";
+            return Err(format!("it is past the limit of {} MiB for a tenant: {fix}", largest >> 20));
+        }
+        let sandbox = if is_tenants { sandboxes.for_tenants()? } else { sandboxes.main.clone() };
         let program = sandbox.load(&component, limits).map_err(|error| error.to_string())?;
         Ok(Offer { program, pinned: None, packed: packing::pack(&component).map(Arc::from) })
     };
-    let loaded = tokio::task::spawn_blocking(load).await.unwrap_or_else(|error| Err(error.to_string()));
+    let loaded = served.tenant.compile(load).await.unwrap_or_else(|| Err("the host failed: please report this".into()));
     loaded.map_err(|cause| Verdict::stalled("InvalidComponent", format!("cannot load {origin}: {cause}")))
+}
+
+fn largest(served: &Served) -> usize {
+    if served.tenant.is_some() {
+        served.host.options.ceilings.component_size.min(MAX_COMPONENT_SIZE)
+    } else {
+        MAX_COMPONENT_SIZE
+    }
+}
+
+fn absence() -> Refusal {
+    Refusal::new(404, "NotFound", "it does not exist")
+}
+
+fn unreadable(key: &Key, refusal: &Refusal) -> Verdict {
+    match Error::refused(&format!("read {key}"), refusal) {
+        error @ Error::TenantForbidden { .. } => error.into(),
+        _ => Verdict::stalled("SourceUnavailable", format!("cannot read {key}: {refusal}")),
+    }
 }

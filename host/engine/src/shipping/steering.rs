@@ -16,13 +16,14 @@ use crate::crds::Extent;
 use crate::rollout::canary::{Census, Progress};
 use crate::rollout::{Build, Rollout, Rules, Step, preview};
 use crate::version::Version;
+use crate::{admission, live, tenancy};
 
 const CANARY_POLL: Duration = Duration::from_millis(500);
 const HELD_POLL: Duration = Duration::from_secs(10);
 
 impl Controller {
     pub(super) async fn steer(&mut self, resource: &Object, spec: &Spec, flaw: Option<Verdict>) -> Judged {
-        let (offered, rules) = (flaw.map_or_else(|| self.admit(spec), Err), &self.rules.clone());
+        let (offered, rules) = (self.admit(spec, flaw).await, &self.rules.clone());
         let command = resource.annotation(COMMAND).filter(|text| self.history.command.as_deref() != Some(*text));
         let before = self.history.clone();
         self.commit(|history| {
@@ -62,9 +63,10 @@ impl Controller {
     }
 
     /// What the source offers, if it may run.
-    fn admit(&mut self, spec: &Spec) -> Judged<(Build, Offer)> {
+    async fn admit(&mut self, spec: &Spec, flaw: Option<Verdict>) -> Judged<(Build, Offer)> {
+        flaw.map_or(Ok(()), Err)?;
         self.follower.take_if(|follower| follower.source != spec.source);
-        let follower = self.follower.get_or_insert_with(|| Follower::start(&self.term, &spec.source, &self.wake));
+        let follower = self.follower.get_or_insert_with(|| Follower::start(&self.served, &spec.source, &self.wake));
         let offer =
             follower.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
         let (manifest, config) = (offer.program.manifest(), spec.config.clone().unwrap_or_else(|| json!({})));
@@ -81,12 +83,23 @@ impl Controller {
         };
         let refuse =
             |reason, why: String| Err(Verdict::stalled(reason, format!("{} is not admitted: {why}", build.title())));
-        match (spec.grants.missing(manifest), manifest.check_config(&build.config)) {
-            (missing, _) if !missing.is_empty() => {
-                refuse("NotAdmitted", format!("`grants` lacks {}", missing.join("; ")))
-            }
-            (_, Err(error)) => refuse("InvalidConfig", error.to_string()),
-            _ => Ok((build, offer)),
+        let allowed = match spec.grants.missing(manifest) {
+            _ if self.served.tenant.is_some() => tenancy::check_manifest(manifest, &build.config),
+            missing if missing.is_empty() => Ok(()),
+            missing => Err(format!("`grants` lacks {}", missing.join("; "))),
+        };
+        if let Err(why) = allowed {
+            return refuse("NotAdmitted", why);
+        }
+        // What has been admitted need not be checked at every look.
+        if self.history.in_service().any(|serving| serving.is(&build)) {
+            return Ok((build, offer));
+        }
+        let (program, config) = (offer.program.clone(), build.config.clone());
+        match self.served.tenant.call(move || program.manifest().check_config(&config)).await {
+            Some(Ok(())) => Ok((build, offer)),
+            Some(Err(error)) => refuse("InvalidConfig", error.to_string()),
+            None => refuse("InvalidConfig", live::host_fault().to_string()),
         }
     }
 
@@ -107,7 +120,12 @@ impl Controller {
         let versions: Vec<Arc<Version>> = self.served.routing().versions().chain([&candidate]).cloned().collect();
         self.stake(&versions)?;
         self.served.children.warm_up(&candidate.plugin.manifest.access).await;
-        let findings = preview::run(&self.served, &candidate, Census::take(&self.served, Some(&candidate))).await;
+        let mut findings = preview::run(&self.served, &candidate, Census::take(&self.served, Some(&candidate))).await;
+        let (unbound, _) = self.candidate(&rollout.build, spec).await?;
+        if let Some(policy) = self.open_policy(&unbound).await? {
+            let old = self.in_force.as_ref().map(|it| &it.policy);
+            findings.add_audit(admission::audit(&self.term.host, &policy, old).await?);
+        }
 
         let mut next = Rollout { preview: Some(findings.status()), ..rollout.clone() };
         match rules.objection(&findings.status(), self.history.active.is_none()).filter(|_| !rollout.is_forced) {
@@ -205,11 +223,9 @@ impl Controller {
         let Some(rollout) = history.rollout.as_ref().filter(|rollout| rollout.phase != Phase::Complete) else {
             let held = history.held.as_ref().map(|held| format!(", and {} the held ones", held.title()));
             let active = history.active.as_ref().map(Build::title).unwrap_or_default();
-            return Verdict::new(
-                Standing::Ready,
-                "Ready",
-                format!("{active} serves the parents{}", held.unwrap_or_default()),
-            );
+            let has_parents = self.served.routing().versions().any(|version| version.parent_kinds().next().is_some());
+            let work = if has_parents || self.in_force.is_none() { "serves the parents" } else { "is in force" };
+            return Verdict::new(Standing::Ready, "Ready", format!("{active} {work}{}", held.unwrap_or_default()));
         };
         let (title, cause, promote) =
             (rollout.build.title(), &rollout.cause, format!("`pintle rollout promote {name}"));

@@ -1,31 +1,48 @@
-//! The part of a ClusterPlugin's spec that holds for every version, and takes effect at once.
+//! The part of a resource's spec that holds for every version, and takes effect at once.
 
 use std::sync::Arc;
 
 use pintle_plan::access::{Fence, Rule, Verb};
-use pintle_plan::grants::Grants;
-use pintle_plan::plugin::TakeOver;
+use pintle_plan::grants::{Grants, GroupKind};
+use pintle_plan::plugin::{Bounds, TakeOver};
 use pintle_plan::selector::{LabelSelector, Selector};
 use pintle_plan::{Key, Plugin};
 use pintle_sandbox::{Limits, Program};
 use serde_json::Value;
 
-use crate::api::{self, Account, Spec, units};
+use crate::api::{self, Account, PolicySpec, Spec, units};
 use crate::scope::{Scope, Selectors};
+use crate::served::Served;
 use crate::version::Candidate;
 
 #[derive(Clone, PartialEq)]
 pub struct Terms {
     pub grants: Grants,
     pub selectors: Selectors,
+    pub policy: PolicySpec,
+    /// For the webhook.
+    pub namespaces: Option<LabelSelector>,
     limits: Limits,
     account: Option<Account>,
     take_over: Option<TakeOver>,
 }
 
+/// A tenant's RBAC takes the place of grants, and all that it names is in its own namespace.
+pub fn of_tenant(mut spec: Spec, namespace: &str) -> Spec {
+    let any = || "*".to_owned();
+    let verbs = vec![Verb::Read, Verb::Write, Verb::Adopt, Verb::Patch, Verb::Review];
+    let objects = vec![Rule { group: any(), kind: any(), verbs, names: Vec::new(), namespaces: Vec::new() }];
+    let grants =
+        Grants { parents: vec![GroupKind { group: any(), kind: any() }], objects, partial: true, ..Grants::default() };
+    spec.source.config_map.iter_mut().for_each(|it| it.namespace = Some(namespace.to_owned()));
+    spec.source.pull_secret.iter_mut().for_each(|it| it.namespace = Some(namespace.to_owned()));
+    Spec { grants, service_account: None, namespace_selector: None, take_over: None, ..spec }
+}
+
 impl Terms {
     /// The error names the field.
-    pub fn new(spec: &Spec, defaults: Limits) -> Result<Self, String> {
+    pub fn new(spec: &Spec, served: &Served) -> Result<Self, String> {
+        let defaults = served.limits();
         let compile = |field: &str, selector: Option<&LabelSelector>| -> Result<Option<Selector>, String> {
             selector.map(LabelSelector::compile).transpose().map_err(|problem| format!("{field}: {problem}"))
         };
@@ -45,30 +62,43 @@ impl Terms {
             time: time.map_err(|fix| format!("limits.timeout: {fix}"))?,
             ..defaults
         };
+        if served.tenant.is_some() {
+            served.host.options.ceilings.check_limits(limits)?;
+        }
+        let policy = spec.policy.clone().unwrap_or_default();
+        compile("policy.objectSelector", policy.object_selector.as_ref())?;
         let children = compile("takeOver.children", spec.take_over.as_ref().map(|it| &it.children))?;
         let take_over =
             children.zip(spec.take_over.clone()).map(|(children, it)| TakeOver { children, finalizers: it.finalizers });
-        Ok(Self { grants: spec.grants.clone(), selectors, limits, account: spec.service_account.clone(), take_over })
+        let (grants, namespaces, account) =
+            (spec.grants.clone(), spec.namespace_selector.clone(), spec.service_account.clone());
+        Ok(Self { grants, selectors, policy, namespaces, limits, account, take_over })
     }
 
-    /// A component as it may run under these terms. `home` is the host's namespace.
-    pub fn apply(&self, id: &str, home: &str, scope: &Arc<Scope>, program: &Program, config: &Value) -> Candidate {
+    /// A component as it may run under these terms.
+    pub fn apply(&self, served: &Served, scope: &Arc<Scope>, program: &Program, config: &Value) -> Candidate {
         let plugin = Plugin {
-            manifest: self.grants.confine(program.manifest(), self.fence(home, scope)),
+            manifest: self.grants.confine(program.manifest(), self.fence(served, scope)),
             config: config.to_string(),
             take_over: self.take_over.clone(),
-            ..Plugin::named(id)
+            bounds: if served.tenant.is_some() { served.host.options.ceilings.bounds() } else { Bounds::default() },
+            ..Plugin::named(&served.id)
         };
         Candidate { program: program.with_limits(self.limits), plugin, account: self.account.clone() }
     }
 
     /// No wildcard covers the objects that choose code and access.
-    fn fence(&self, home: &str, scope: &Arc<Scope>) -> Fence {
+    fn fence(&self, served: &Served, scope: &Arc<Scope>) -> Fence {
         let explicit: Vec<Rule> = self.grants.objects.iter().filter(|rule| rule.group == api::GROUP).cloned().collect();
-        let (home, scope) = (home.to_owned(), scope.clone());
+        let (home, scope) = (served.host.home.clone(), scope.clone());
+        let tenant = served.tenant.namespace().map(str::to_owned);
         Fence::new(move |verb, parents_home: &str, target: &Key| {
-            let is_bookkeeping = (target.is("", "ConfigMap") || target.is("coordination.k8s.io", "Lease"))
-                && target.namespace == home
+            if let Some(tenant) = tenant.as_ref().filter(|tenant| **tenant != target.namespace) {
+                return Err(format!("a tenant's plugin reaches only the objects in {tenant}"));
+            }
+            let is_kept =
+                target.is("", "ConfigMap") || target.is("coordination.k8s.io", "Lease") || target.is("", "Secret");
+            let is_bookkeeping = (is_kept && target.namespace == home || target.kind.ends_with("WebhookConfiguration"))
                 && target.name.starts_with("pintle");
             let is_explicit = || explicit.iter().any(|rule| rule.covers_kind(verb, &target.group, &target.kind));
             if verb != Verb::Read && (is_bookkeeping || (target.group == api::GROUP && !is_explicit())) {

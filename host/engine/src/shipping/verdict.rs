@@ -1,4 +1,4 @@
-//! Where a ClusterPlugin stands, and when to look at it again.
+//! Where a plugin's resource stands, and when to look at it again.
 
 use std::time::Duration;
 
@@ -45,10 +45,7 @@ impl Verdict {
     }
 
     pub fn refused(what: &str, refusal: &Refusal) -> Self {
-        if refusal.is_final() {
-            return Error::refused(what, refusal).into();
-        }
-        Error::Unsettled { what: what.to_owned(), cause: refusal.message.clone() }.into()
+        Error::of(what, refusal).into()
     }
 }
 
@@ -56,7 +53,9 @@ impl From<Error> for Verdict {
     fn from(error: Error) -> Self {
         match error {
             Error::Unsettled { .. } => Self::working("Waiting", error.to_string()).retried(),
-            Error::Forbidden { .. } => Self::stalled("Forbidden", error.to_string()).retried(),
+            Error::Forbidden { .. } | Error::TenantForbidden { .. } => {
+                Self::stalled("Forbidden", error.to_string()).retried()
+            }
             _ => Self::stalled("Refused", error.to_string()).again(RETRY * 5),
         }
     }

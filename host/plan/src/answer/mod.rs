@@ -11,15 +11,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use child::{Entry, Listed, RETAINED_KINDS};
-pub use normalise::SET_BY_TOOLS;
+pub use normalise::{SET_BY_TOOLS, drop_nulls};
 pub use summary::{Summary, is_reason};
 
 use crate::contract::{Child, ObjectRef};
 use crate::identity::{Key, Resource, split_api_version};
 use crate::object::Object;
 use crate::plugin::Plugin;
-
-pub const MAX_CHILDREN: usize = 5000;
 
 /// Why an answer is refused.
 #[derive(Debug, PartialEq, Eq)]
@@ -66,9 +64,9 @@ pub struct Entries {
 }
 
 /// The first step: the children's JSON and their identities, from which their kinds are looked up.
-pub fn parse_children(children: &[Child]) -> Result<Vec<Listed<'_>>, Flaw> {
-    if children.len() > MAX_CHILDREN {
-        return Err(Flaw::too_large("children", children.len(), MAX_CHILDREN));
+pub fn parse_children(children: &[Child], limit: usize) -> Result<Vec<Listed<'_>>, Flaw> {
+    if children.len() > limit {
+        return Err(Flaw::too_large("children", children.len(), limit));
     }
     let parse = |(index, child)| Listed::parse(child).map_err(|flaw| flaw.about(&format!("children[{index}]")));
     children.iter().enumerate().map(parse).collect()
@@ -176,7 +174,7 @@ pub fn check_extra(extra: Option<&str>) -> Result<(), String> {
 }
 
 /// Parses a JSON object. The error never quotes the text, which may hold a Secret's values.
-fn parse_object(json: &str) -> Result<serde_json::Map<String, Value>, Flaw> {
+pub fn parse_object(json: &str) -> Result<serde_json::Map<String, Value>, Flaw> {
     serde_json::from_str(json).map_err(|error| {
         let problem = if error.is_data() { "it must be an object".to_owned() } else { error.to_string() };
         Flaw { reason: "InvalidJson", message: format!("not valid JSON: {problem}") }

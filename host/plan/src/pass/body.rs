@@ -5,14 +5,14 @@ use base64::engine::general_purpose::STANDARD;
 use rand::SeedableRng;
 use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Pass;
 use crate::answer::{Entries, Entry};
 use crate::contract::{Orphaning, Removal};
 use crate::fields;
 use crate::marks::{self, BUCKET_LABEL, MARK_ANNOTATION, Mark, OWNER_LABEL};
-use crate::object::{Object, items};
+use crate::object::{Object, items, section};
 use crate::text::digest;
 use crate::world::World;
 
@@ -107,15 +107,6 @@ impl<W: World> Pass<'_, W> {
         }
         self.reads.lock().redactor.note(body);
     }
-}
-
-/// The map under `key` of a map, made if it is not there.
-pub fn section<'a>(map: &'a mut Value, key: &str) -> &'a mut Value {
-    let section = &mut map[key];
-    if !section.is_object() {
-        *section = Map::new().into();
-    }
-    section
 }
 
 /// Makes a write fail unless it meets this very object.

@@ -1,18 +1,15 @@
 //! Calls the plugin and writes, in turn, until an answer leaves nothing to do.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::assess::{Action, Assessment, Step};
 use super::verdict::{Conclusion, Verdict};
 use super::{Ending, Pass, Stop};
 use crate::answer::{self, Entries, Entry, Summary};
-use crate::call::{Call, CallError};
-use crate::contract::{Answer, Child, Desired, Hook, Millis, Observed, ObservedChild, Pruning};
+use crate::contract::{Child, Hook, Millis, ObservedChild, Pruning};
 use crate::identity::Key;
 use crate::memory::content_fingerprint;
 use crate::object::MAX_DEPTH;
-use crate::reads::{MAX_READS, Reader, Reads, for_plugin};
 use crate::world::World;
 
 /// Calls in a row that may bring a parent no closer to settling.
@@ -90,46 +87,8 @@ impl<W: World> Pass<'_, W> {
         if self.memory.resting.is_some_and(is_resting) { Err(Stop::Resting) } else { Ok(()) }
     }
 
-    async fn call(&mut self, hook: Hook, children: &[ObservedChild], now: Millis) -> Result<Option<Desired>, Stop> {
-        loop {
-            let parent = self.parent.object.clone();
-            let config = self.plugin.config.clone();
-            let observed =
-                Observed { parent: for_plugin(&parent), children: children.to_vec(), config, now, extra: None };
-            let imports = Arc::new(Reader {
-                plugin: self.plugin.clone(),
-                parent,
-                children: self.children.clone(),
-                view: self.world.view(),
-                reads: self.reads.clone(),
-            });
-            let result = self.world.call(Call { hook, observed, seed: self.world.seed(), imports }).await;
-            let clean = |text: &str| self.reads.lock().redactor.plugin_text(text);
-            let verdict = match result {
-                Ok(Answer::Desired(desired)) => return Ok(Some(desired)),
-                Ok(Answer::Done) if hook != Hook::Reconcile => return Ok(None),
-                Ok(Answer::Done) => Verdict::failure("InvalidAnswer", "only `finalize` can answer `done`".into()),
-                Ok(Answer::Failed(failure)) => {
-                    let reason = if answer::is_reason(&failure.reason) { &failure.reason } else { "PluginFailed" };
-                    let verdict = if failure.transient { Verdict::setback } else { Verdict::failure };
-                    verdict(reason, clean(&failure.message))
-                }
-                Err(CallError::Fault { kind, message }) => Verdict::failure(kind.reason(), clean(&message)).retried(),
-                Err(CallError::Abandoned(_)) if self.reads.lock().is_over_limit() => Verdict::failure(
-                    "TooManyReads",
-                    format!("the plugin made over {MAX_READS} different reads: use `select` in place of many `get`s"),
-                ),
-                Err(CallError::Abandoned(_)) => match Reads::catch_up(&self.reads, self.world).await {
-                    Ok(()) => continue,
-                    Err(refusal) => return Err(self.stop("ReadFailed", "read what the plugin asks for", &refusal)),
-                },
-            };
-            return Err(verdict.into());
-        }
-    }
-
     async fn check_children(&mut self, children: &[Child]) -> Result<Entries, Stop> {
-        let listed = answer::parse_children(children).map_err(Verdict::refused)?;
+        let listed = answer::parse_children(children, self.plugin.bounds.children).map_err(Verdict::refused)?;
         let kinds: HashSet<_> = listed.iter().map(|child| (&child.target.api_version, &child.target.kind)).collect();
         if kinds.len() > MAX_KINDS {
             return Err(Verdict::refused(answer::Flaw::too_large("kinds", kinds.len(), MAX_KINDS)).into());

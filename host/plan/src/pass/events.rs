@@ -50,7 +50,13 @@ impl<W: World> Pass<'_, W> {
         .await
     }
 
-    async fn post(&self, subject: Value, event: &Event, occasion: &str, dry_run: bool) -> Result<(), Refusal> {
+    pub(super) async fn post(
+        &self,
+        subject: Value,
+        event: &Event,
+        occasion: &str,
+        dry_run: bool,
+    ) -> Result<(), Refusal> {
         let notice = Notice { source: &self.plugin.manager(), about: &self.parent.object, event, occasion };
         self.world.write(notice.write(subject, self.world.now(), dry_run)).await.map(drop)
     }

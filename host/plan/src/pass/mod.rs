@@ -3,10 +3,12 @@
 mod abandon;
 mod assess;
 mod body;
+mod calling;
 mod conclude;
 mod converge;
 mod delete;
 mod events;
+mod gate;
 mod observe;
 mod orphaning;
 mod parent;
@@ -59,7 +61,7 @@ pub async fn run<W: World>(world: &W, plugin: &Arc<Plugin>, parent: Parent, memo
     let key = parent.object.key();
     let Some(kind) = plugin.manifest.parent_kind(&key) else { return Outcome::default() };
     memory.bind(&parent.object);
-    let mut reads = Reads::default();
+    let mut reads = Reads::new(plugin.bounds);
     reads.redactor.note(parent.object.value());
     let mut pass = Pass {
         world,

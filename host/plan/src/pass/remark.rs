@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::assess::{Action, Assessment, Step};
-use super::body::{for_this_version, section};
+use super::body::for_this_version;
 use super::{Pass, Stop};
 use crate::answer::{Entries, Entry};
 use crate::contract::WriteMode;
@@ -13,7 +13,7 @@ use crate::identity::{Key, Resource};
 use crate::inventory::Owned;
 use crate::marks::{BUCKET_LABEL, Mark, OWNER_LABEL};
 use crate::memory::content_fingerprint;
-use crate::object::Object;
+use crate::object::{Object, section};
 use crate::request::{Operation, Refusal};
 use crate::world::World;
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::Pass;
-use super::body::{for_this_object, for_this_version, section};
+use super::body::{for_this_object, for_this_version};
 use super::replace::is_immutable;
 use crate::answer::Entry;
 use crate::fields::{self, field_node};
 use crate::identity::Resource;
 use crate::marks::Mark;
-use crate::object::Object;
+use crate::object::{Object, section};
 use crate::request::{Operation, Refusal};
 use crate::world::World;
 

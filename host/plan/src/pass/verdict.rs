@@ -96,7 +96,7 @@ impl From<Verdict> for Stop {
 
 impl ChildReport {
     /// Something has gone wrong, as opposed to taking its time.
-    pub(super) fn is_in_trouble(&self) -> bool {
+    pub fn is_in_trouble(&self) -> bool {
         matches!(self.state, ChildState::Invalid | ChildState::Conflict | ChildState::Failed | ChildState::Retrying)
     }
 

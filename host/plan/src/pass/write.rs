@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::assess::{Action, Need, Step};
 use super::body::for_this_version;
 use super::{Pass, Stop, side_by_side};
-use crate::answer::{Entries, Entry, MAX_CHILDREN};
+use crate::answer::{Entries, Entry};
 use crate::contract::{ChildState, WriteMode};
 use crate::fields;
 use crate::identity::{Key, Resource};
@@ -145,6 +145,7 @@ impl<W: World> Pass<'_, W> {
 
     async fn write_child(&self, entry: &Entry, step: &Step) -> Result<Effect, Refusal> {
         let (resource, key) = (&step.resource, &entry.key);
+        let warnings = self.pass_policies(entry, step).await?;
         let written = match &step.action {
             Action::Create(mark) => self.create(entry, resource, mark).await,
             Action::Update(mark, live) => self.update(entry, resource, mark, live).await,
@@ -152,6 +153,9 @@ impl<W: World> Pass<'_, W> {
             Action::Patch(live) => self.patch(entry, resource, live).await,
             Action::Remove => return Ok(Effect::Outdated(self.live(key).cloned())),
         };
+        if written.is_ok() {
+            self.warn_of_policies(key, warnings).await;
+        }
         self.effect(resource, key, written).await
     }
 
@@ -184,7 +188,7 @@ impl<W: World> Pass<'_, W> {
         mark: &Mark,
     ) -> Result<Option<Object>, Refusal> {
         // Only answers that never settle, and so never prune, can pile up this many.
-        if self.children.len() >= 2 * MAX_CHILDREN {
+        if self.children.len() >= 2 * self.plugin.bounds.children {
             return Err(Refusal::new(400, "TooManyChildren", "the parent has too many children to get another"));
         }
         let mut body = self.body_for(entry, mark, None);
@@ -220,7 +224,7 @@ impl<W: World> Pass<'_, W> {
 }
 
 /// The part of `patch` that sets to `null` what `live` has.
-fn removals(patch: &Value, live: &Value) -> Option<Value> {
+pub(super) fn removals(patch: &Value, live: &Value) -> Option<Value> {
     let Value::Object(fields) = patch else { return (patch.is_null() && !live.is_null()).then_some(Value::Null) };
     let found: Map<String, Value> =
         fields.iter().filter_map(|(key, value)| Some((key.clone(), removals(value, &live[key])?))).collect();

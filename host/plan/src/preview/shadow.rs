@@ -12,6 +12,7 @@ use crate::call::{Call, CallResult};
 use crate::contract::{LogLevel, Millis};
 use crate::marks::OWNER_LABEL;
 use crate::offline::scratch;
+use crate::policy::Subject;
 use crate::redact::Redactor;
 use crate::request::{Operation, Refusal, Write};
 use crate::world::{Labelled, Selection, View, World};
@@ -242,6 +243,14 @@ impl<W: World, S: DryRun> World for Shadow<'_, W, S> {
 
     async fn record_kind(&self, _: &Arc<Resource>) -> Result<(), Refusal> {
         Ok(())
+    }
+
+    fn is_reviewed(&self, key: &Key) -> bool {
+        self.world.is_reviewed(key)
+    }
+
+    async fn review(&self, subject: Subject) -> Result<Vec<String>, Refusal> {
+        self.world.review(subject).await
     }
 
     async fn write(&self, write: Write) -> Written {

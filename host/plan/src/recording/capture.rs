@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use super::{Ending, FORMAT, Origin, Question, Reading, Recording};
+use super::{Ending, Origin, Question, Reading, Recording};
 use crate::call::{Call, CallResult, Imports, Read};
 use crate::contract::{LogLevel, Millis, ObjectRef, Observed, ObservedChild, Query};
 use crate::identity::split_api_version;
+use crate::reads::LONGEST_QUERY;
 use crate::request::{Operation, Refusal, Write};
 use crate::world::{Labelled, Selection, View, World};
 use crate::{Key, Memory, Object, Parent, Plugin, Resource};
@@ -76,8 +77,8 @@ struct Tap {
 impl Tap {
     fn note(&self, question: Question, found: Read<Vec<String>>) -> Read<Vec<String>> {
         let (found, mut reads) = (found?, self.reads.lock());
-        if reads.iter().all(|earlier| earlier.question != question) {
-            reads.push(Reading { question, objects: found.clone().unwrap_or_default(), error: found.clone().err() });
+        if question.length() <= LONGEST_QUERY && reads.iter().all(|earlier| earlier.question != question) {
+            reads.push(Reading::new(question, found.clone()));
         }
         Ok(found)
     }
@@ -114,22 +115,9 @@ impl<W: World> World for Witness<'_, W> {
         let tap = Arc::new(Tap { imports, reads: Mutex::default() });
         let result = self.world.call(Call { hook, observed: observed.clone(), seed, imports: tap.clone() }).await;
         if let Some(answer) = Ending::of(&result).filter(|_| !self.has_written.load(Ordering::SeqCst)) {
-            let (plugin, reads) = (self.origin.clone(), std::mem::take(&mut *tap.reads.lock()));
-            let (left_out, component) = Default::default();
-            let (children, seed) = (self.children(&observed), Some(seed));
-            let recording = Recording {
-                format: FORMAT,
-                plugin,
-                hook,
-                observed,
-                reads,
-                children,
-                seed,
-                left_out,
-                answer,
-                component,
-            };
-            *self.last.lock() = Some(recording);
+            let (reads, children) = (std::mem::take(&mut *tap.reads.lock()), self.children(&observed));
+            let recording = Recording::new(hook, observed, reads, children, answer);
+            *self.last.lock() = Some(Recording { plugin: self.origin.clone(), seed: Some(seed), ..recording });
         }
         result
     }

@@ -16,7 +16,7 @@ pub use capture::capture;
 pub use replay::{Replayed, Unrecorded};
 
 use crate::call::{CallError, CallResult};
-use crate::contract::{Answer, Desired, Failure, Hook, Millis, ObjectRef, Observed, Query, ReadError};
+use crate::contract::{Answer, Desired, Failure, Hook, Millis, ObjectRef, Observed, Query, ReadError, Scope};
 use crate::object::Object;
 
 /// It rises when an older `replay` would misread a recording. A new field alone does not raise it.
@@ -58,11 +58,31 @@ pub struct Reading {
     pub error: Option<ReadError>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Reading {
+    pub(crate) fn new(question: Question, found: Result<Vec<String>, ReadError>) -> Self {
+        let error = found.as_ref().err().cloned();
+        Self { question, objects: found.unwrap_or_default(), error }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Question {
     Get(ObjectRef),
     Select(Query),
+}
+
+impl Question {
+    pub(crate) fn length(&self) -> usize {
+        let optional = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        match self {
+            Self::Get(it) => it.api_version.len() + it.kind.len() + it.name.len() + optional(&it.namespace),
+            Self::Select(it) => {
+                let namespace = if let Scope::Namespace(namespace) = &it.scope { namespace.len() } else { 0 };
+                it.api_version.len() + it.kind.len() + it.label_selector.len() + namespace + optional(&it.extra)
+            }
+        }
+    }
 }
 
 /// How a call that was not abandoned ended.
@@ -80,7 +100,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    fn of(result: &CallResult) -> Option<Self> {
+    pub(crate) fn of(result: &CallResult) -> Option<Self> {
         Some(match result.clone() {
             Ok(Answer::Desired(desired)) => Self::Desired(desired),
             Ok(Answer::Done) => Self::Done,
@@ -92,6 +112,26 @@ impl Ending {
 }
 
 impl Recording {
+    /// It does not yet say which plugin was called, nor with which seed.
+    pub(crate) fn new(
+        hook: Hook,
+        observed: Observed,
+        reads: Vec<Reading>,
+        children: Vec<String>,
+        answer: Ending,
+    ) -> Self {
+        let (plugin, seed, left_out, component) = Default::default();
+        Self { format: FORMAT, plugin, hook, observed, reads, children, seed, left_out, answer, component }
+    }
+
+    /// Most of the bytes of a call that has failed.
+    pub fn size(&self) -> usize {
+        let ending =
+            if let Ending::Failed(failure) = &self.answer { failure.reason.len() + failure.message.len() } else { 0 };
+        let questions: usize = self.reads.iter().map(|reading| reading.question.length()).sum();
+        self.object_texts().map(String::len).sum::<usize>() + self.observed.config.len() + questions + ending
+    }
+
     pub fn parent(&self) -> Object {
         decode(&self.observed.parent)
     }

@@ -2,7 +2,7 @@
 
 use pintle_plan::contract as plan;
 
-use super::bindings::exports::pintle::plugin::reconciler;
+use super::bindings::exports::pintle::plugin::{policy, reconciler};
 use super::bindings::pintle::plugin::{cluster, log, types};
 
 /// Two enums with the same cases.
@@ -42,8 +42,13 @@ same_cases!(plan::ChildState => types::ChildState:
     Waiting, Invalid, Conflict, Retrying, Progressing, Ready, Failed, Terminating);
 same_cases!(plan::Departure => reconciler::Departure: Deleted, Deselected);
 same_cases!(plan::ReadError => cluster::ReadError: Denied(why), UnknownKind(why), Malformed(why));
+same_fields!(plan::ReviewRequest => policy::Request:
+    origin, operation, target, subresource, object, old_object, user, config, now, extra);
+same_cases!(plan::ReviewOrigin => policy::Origin: Admission, Plugin, Audit);
+same_cases!(plan::ReviewOperation => policy::Operation: Create, Update, Delete, Connect);
 
 // From the guest.
+same_fields!(policy::Verdict => plan::ReviewVerdict: violations, warnings, mutated, extra);
 same_fields!(types::Desired => plan::Desired: pruning, status, wake_at, extra [children, conditions, events]);
 same_fields!(types::Child => plan::Child:
     object, write, best_effort, adopt, removal, orphan_dependents, yields, extra [after, generate] ?[readiness]);

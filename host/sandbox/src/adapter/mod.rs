@@ -3,7 +3,7 @@
 mod convert;
 
 use pintle_plan::call::CallError;
-use pintle_plan::contract::{Answer, Hook, Observed};
+use pintle_plan::contract::{Answer, Failure, Hook, Observed, ReviewRequest, ReviewVerdict};
 use pintle_plan::text::printable;
 use rand::Rng as _;
 use wasmtime::component::{Component, HasSelf, Linker};
@@ -62,6 +62,11 @@ impl Linked {
             Ok(Teardown::Done) => Answer::Done,
             Err(failure) => Answer::Failed(failure.into()),
         })
+    }
+
+    pub fn review(&self, store: &mut Store<State>, request: ReviewRequest) -> Result<Result<ReviewVerdict, Failure>> {
+        let plugin = self.0.instantiate(&mut *store)?;
+        Ok(plugin.pintle_plugin_policy().call_review(store, &request.into())?.map(Into::into).map_err(Into::into))
     }
 }
 

@@ -9,7 +9,7 @@ use pintle_sandbox::{Limits, Options, Program, Sandbox};
 use crate::guest::{Guest, request, said};
 
 fn sandbox(cache_dir: &Path) -> Sandbox {
-    Sandbox::new(Options { cache_dir: Some(cache_dir.to_owned()), concurrency: 1 }).unwrap()
+    Sandbox::new(Options { cache_dir: Some(cache_dir.to_owned()), concurrency: 1, compiler: None }).unwrap()
 }
 
 /// Loads a guest that says `number`, and checks that it does.

@@ -16,7 +16,7 @@ pub const FOREVER: &str = "(loop $again (br $again))";
 pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| sandbox(2));
 
 pub fn sandbox(concurrency: usize) -> Sandbox {
-    Sandbox::new(Options { cache_dir: None, concurrency }).unwrap()
+    Sandbox::new(Options { cache_dir: None, concurrency, compiler: None }).unwrap()
 }
 
 pub fn short_time() -> Limits {

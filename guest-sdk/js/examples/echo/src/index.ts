@@ -5,6 +5,7 @@ import type { Infer, Json } from "pintle-sdk";
 
 import { answer, finish } from "./answer.ts";
 import { config, finalScript, script, type AnyEcho } from "./script.ts";
+import { judge } from "./trial.ts";
 
 const SPEC_ANNOTATION = "test.pintle.dev/spec";
 
@@ -57,6 +58,7 @@ const hooks = [
     reconcile: (parent, out) => answer(parent, annotatedSpec(parent), out),
     finalize: (parent, out, why) => finish(parent, annotatedSpec(parent).finalize, out, why),
   }),
+  judge,
 ];
 
 export default plugin({ name: "echo", version: "0.1.0", hooks });

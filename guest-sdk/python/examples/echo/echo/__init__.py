@@ -6,6 +6,7 @@ from pintle_sdk import Departure, Desired, InvalidSpec, Object, Parent, Plugin, 
 
 from .answer import answer, finale
 from .script import Config, Finale, Script
+from .trial import TRIAL, judge
 
 SPEC_ANNOTATION = "test.pintle.dev/spec"
 ACCOUNT = "v1/ServiceAccount"
@@ -37,6 +38,9 @@ def reconcile(echo: Parent[Script, Config], out: Desired) -> None:
 plugin.reconcile(Echo, reads=["*"], adopts=["*"], patches=["*"], cross_namespace=True)(reconcile)
 plugin.reconcile(ClusterEcho)(reconcile)
 plugin.reconcile(FinalEcho)(reconcile)
+plugin.review(TRIAL, mutates=True, reads=[TRIAL], operations=["create", "update", "delete"], subresources=["status"])(
+    judge
+)
 
 
 @plugin.finalize(FinalEcho)

@@ -1,6 +1,8 @@
 """The ways in which a plugin can go wrong."""
 
 import os
+import socket
+from collections.abc import Callable
 
 from pintle_sdk import Desired, Failure, Parent, Ref, log
 
@@ -15,9 +17,28 @@ def misbehave(parent: Parent[object, Config], how: Misbehaviour, out: Desired) -
         for _ in range(how.flood_log.count):
             log.info("x" * how.flood_log.size)
     _crash(how)
+    if attempts := parent.at("spec", "data", "escape"):
+        _escape(attempts)
     if how.fail:
         raise Failure(how.fail.reason, how.fail.message.ljust(how.fail.size, "x"), transient=how.fail.transient)
     _spoil_answer(parent, how, out)
+
+
+def _escape(attempts: dict[str, str]) -> None:
+    """Only Python can try this: a Rust plugin has no WASI."""
+
+    def connect(port: str) -> object:
+        return socket.create_connection(("127.0.0.1", int(port)))
+
+    ways: dict[str, Callable[[str], object]] = {"file": open, "variable": os.environ.__getitem__, "port": connect}
+    outcomes = []
+    for way, target in attempts.items():
+        try:
+            ways[way](target)
+            outcomes.append(f"{way} reached")
+        except (OSError, KeyError):
+            outcomes.append(f"{way} denied")
+    raise Failure("Tried", ", ".join(outcomes))
 
 
 def _crash(how: Misbehaviour) -> None:

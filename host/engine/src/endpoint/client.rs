@@ -1,4 +1,4 @@
-//! Finds the running hosts through their Leases, and asks them about a parent.
+//! Finds the running hosts through their Leases, and asks them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Empty, Limited};
+use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
@@ -16,9 +17,10 @@ use pintle_plan::report::Report;
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
-use pintle_plan::{Key, Object, Resource};
+use pintle_plan::{Object, Resource};
 use serde::de::DeserializeOwned;
 
+use super::proof::{Challenge, fetch_all};
 use crate::Error;
 use crate::host::{DEFAULT_NAMESPACE, Host};
 
@@ -27,8 +29,11 @@ const ADDRESS: &str = "pintle.dev/address";
 /// On a Lease: the holder's Pod, as `namespace/name`, or nothing.
 const POD: &str = "pintle.dev/pod";
 
+const NO_HOST: &str = "it is not a Pintle host";
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_ANSWER: usize = 64 << 20;
+/// An object may change between the proof of it and the check.
+pub(super) const ATTEMPTS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Endpoint {
@@ -43,9 +48,12 @@ pub enum Endpoint {
 
 /// The annotations by which a host can be found.
 pub(crate) fn advertisement(host: &Host) -> BTreeMap<String, String> {
+    [(ADDRESS.into(), host.address.to_string()), (POD.into(), own_pod(host))].into()
+}
+
+pub(super) fn own_pod(host: &Host) -> String {
     let pod = host.cluster.pod_namespace().zip(std::env::var("HOSTNAME").ok());
-    let pod = pod.map(|(namespace, name)| format!("{namespace}/{name}")).unwrap_or_default();
-    [(ADDRESS.into(), host.address.to_string()), (POD.into(), pod)].into()
+    pod.map(|(namespace, name)| format!("{namespace}/{name}")).unwrap_or_default()
 }
 
 /// The hosts that may be serving a parent in this namespace.
@@ -94,43 +102,87 @@ fn advertised(lease: &Object) -> Option<Endpoint> {
 
 impl Endpoint {
     /// One report for each of the host's plugins that serves the parent.
-    pub async fn ask(&self, cluster: &Cluster, parent: &Key) -> Result<Vec<Report>, Error> {
-        self.query(cluster, &format!("/explain?parent={}", escape(&parent.encode()))).await
+    pub async fn ask(&self, cluster: &Cluster, parent: &Object) -> Result<Vec<Report>, Error> {
+        let (challenge, mut parent) = (self.challenge(cluster, None).await?, parent.clone());
+        for _ in 0..ATTEMPTS {
+            if let Some(reports) = self.query(cluster, &format!("/explain?{}", challenge.for_parent(&parent))).await? {
+                return Ok(reports);
+            }
+            match fetch_all(cluster, &[parent.reference()]).await.unwrap_or_default().pop() {
+                Some(changed) if changed != parent => parent = changed,
+                _ => break,
+            }
+        }
+        Ok(Vec::new())
     }
 
-    pub(crate) async fn query<T: DeserializeOwned>(&self, cluster: &Cluster, question: &str) -> Result<T, Error> {
-        let (host, answer) = match self {
+    /// A Pod that could pass on the challenge of another would get a proof that the other takes.
+    pub(super) async fn challenge(&self, cluster: &Cluster, plugin: Option<&str>) -> Result<Challenge, Error> {
+        let named = plugin.map(|plugin| format!("?plugin={}", escape(plugin))).unwrap_or_default();
+        let is_its_own = |challenge: &Challenge| match self {
+            Self::Direct(_) => true,
+            Self::Pod { namespace, name, .. } => challenge.pod == format!("{namespace}/{name}"),
+        };
+        let challenge = self.query(cluster, &format!("/challenge{named}")).await?;
+        challenge.filter(is_its_own).ok_or_else(|| self.failure(NO_HOST.into()))
+    }
+
+    /// `None` if the host does not take the proof.
+    pub(super) async fn query<T: DeserializeOwned>(
+        &self,
+        cluster: &Cluster,
+        question: &str,
+    ) -> Result<Option<T>, Error> {
+        let answer = match self {
             Self::Direct(address) => {
                 let answer = tokio::time::timeout(TIMEOUT, get(format!("http://{address}{question}"))).await;
-                (format!("at {address}"), answer.unwrap_or_else(|_| Err("it does not answer".into())))
+                answer.unwrap_or_else(|_| Err("it does not answer".into()))
             }
             Self::Pod { namespace, name, port } => {
                 let path =
                     format!("/api/v1/namespaces/{}/pods/{}:{port}/proxy{question}", escape(namespace), escape(name));
-                let advice = |refusal| {
-                    format!("{refusal}; in a Pod it must listen on the Pod's address, as with --listen 0.0.0.0:{port}")
-                };
-                (format!("in the Pod {namespace}/{name}"), cluster.get_path(&path).await.map_err(advice))
+                match cluster.get_path(&path).await {
+                    Ok(body) => Ok(Some(body)),
+                    // The API server's own refusal names the proxy.
+                    Err(refusal) if refusal.code == 403 && !refusal.message.contains("pods/proxy") => Ok(None),
+                    Err(refusal) if refusal.code == 403 => Err(refusal.message),
+                    Err(refusal) => Err(format!(
+                        "{refusal}; in a Pod it must listen on the Pod's address, as with --listen 0.0.0.0:{port}"
+                    )),
+                }
             }
         };
-        let reports =
-            answer.and_then(|body| serde_json::from_slice(&body).map_err(|_| "it is not a Pintle host".into()));
-        reports.map_err(|cause| Error::Refused { what: format!("ask the host {host}"), cause })
+        let read = |body: Bytes| serde_json::from_slice(&body).map_err(|_| NO_HOST.to_owned());
+        answer.and_then(|body| body.map(read).transpose()).map_err(|cause| self.failure(cause))
+    }
+
+    fn failure(&self, cause: String) -> Error {
+        let what = match self {
+            Self::Direct(address) => format!("ask the host at {address}"),
+            Self::Pod { namespace, name, .. } => format!("ask the host in the Pod {namespace}/{name}"),
+        };
+        Error::Refused { what, cause }
     }
 }
 
-async fn get(url: String) -> Result<Bytes, String> {
+async fn get(url: String) -> Result<Option<Bytes>, String> {
     let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
     let url = url.parse().map_err(|error| format!("{error}"))?;
     let response = client
         .get(url)
         .await
         .map_err(|_| "nothing listens there; if it runs elsewhere, give its address with --host")?;
+    let status = response.status();
     let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
-    body.map(|body| body.to_bytes()).map_err(|error| error.to_string())
+    let body = body.map_err(|error| error.to_string())?.to_bytes();
+    match status {
+        StatusCode::FORBIDDEN => Ok(None),
+        StatusCode::SERVICE_UNAVAILABLE => Err(String::from_utf8_lossy(&body).into_owned()),
+        _ => Ok(Some(body)),
+    }
 }
 
-pub(crate) fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     text.bytes().fold(String::new(), |mut escaped, byte| {
         let _ = match byte {
             b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => write!(escaped, "{}", char::from(byte)),

@@ -1,0 +1,93 @@
+//! `pintle logs`: what a running plugin has logged lately.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use pintle_cluster::Cluster;
+use pintle_engine::endpoint::{Endpoint, Line};
+use pintle_plan::text::printable;
+use pintle_plan::{Key, timestamp};
+use serde_json::json;
+
+use crate::connection::block_on;
+use crate::{target, terminal};
+
+const POLL: Duration = Duration::from_secs(1);
+
+/// Show what a running plugin has logged lately
+#[derive(clap::Args)]
+#[command(after_help = "\
+NAME is a Plugin in the namespace, or else a ClusterPlugin or a file's plugin. You must be allowed to
+get that resource, or a file's ledger.
+
+Examples:
+  pintle logs site
+  pintle logs shop -n team-a --follow
+  pintle logs site site/hello --json")]
+pub struct Args {
+    /// The plugin
+    name: String,
+    /// Only the lines about this parent, or about this object under review
+    #[arg(value_name = "KIND/NAME", value_parser = target::kind_and_name)]
+    about: Option<(String, String)>,
+    /// Go on printing new lines
+    #[arg(short, long)]
+    follow: bool,
+    /// Print each line as a JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    hosts: target::Hosts,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    block_on(async {
+        let (cluster, namespace) = args.hosts.connect().await?;
+        let id = target::plugin_id(&cluster, &namespace, &args.name).await;
+        let about = match &args.about {
+            Some((kind, name)) => Some(target::resource(&cluster, kind).await?.key(&namespace, name)),
+            None => None,
+        };
+        let mut after = 0;
+        loop {
+            let lines =
+                fetch(&cluster, args.hosts.find(&cluster, &namespace).await?, &id, about.as_ref(), after).await?;
+            let lines = lines.with_context(|| {
+                format!("no running host serves the plugin {id}: check its name, and a Plugin's namespace")
+            })?;
+            after = lines.last().map_or(after, |line| line.number);
+            let text: String = lines.iter().map(|line| show(line, args.json) + "\n").collect();
+            if !terminal::print_while_read(&text)? || !args.follow {
+                return Ok(());
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    })
+}
+
+/// From the first host that serves the plugin.
+async fn fetch(
+    cluster: &Cluster,
+    hosts: impl IntoIterator<Item = Endpoint>,
+    id: &str,
+    about: Option<&Key>,
+    after: u64,
+) -> Result<Option<Vec<Line>>> {
+    let mut failure = None;
+    for host in hosts {
+        match host.logs(cluster, id, about, after).await {
+            Ok(None) => {}
+            Ok(lines) => return Ok(lines),
+            Err(error) => failure = Some(anyhow!(error)),
+        }
+    }
+    failure.map_or(Ok(None), Err)
+}
+
+fn show(Line { time, level, about, text, .. }: &Line, is_json: bool) -> String {
+    let (time, about, text) = (timestamp(*time), printable(&about.to_string(), 512), printable(text, 4096));
+    if is_json {
+        return json!({"time": time, "level": level, "about": about, "text": text}).to_string();
+    }
+    format!("{time} {:5} {about}: {text}", format!("{level:?}").to_uppercase())
+}

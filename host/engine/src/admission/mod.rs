@@ -1,0 +1,91 @@
+//! Policies at work: before a plugin writes a child, at the API server's admission, and on stored objects.
+
+mod audit;
+mod certificates;
+mod exemptions;
+mod gate;
+mod policy;
+mod reading;
+mod registration;
+mod review;
+mod rotation;
+mod table;
+mod webhook;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use audit::{Audit, audit};
+pub use gate::gate;
+use pintle_plan::text::printable;
+pub use policy::Policy;
+pub use registration::Registration;
+pub use table::{Entry, Pending, Policies};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+pub use webhook::{Webhook, WebhookAddress, WebhookOptions};
+
+use crate::api::PolicySpec;
+use crate::host::Host;
+use crate::served::Served;
+use crate::version::Candidate;
+
+const RETRY: Duration = Duration::from_secs(2);
+
+/// Puts the policies among some files in force, whoever holds their Leases.
+pub fn serve_files(host: &Arc<Host>, files: &[(String, watch::Receiver<Candidate>)], tasks: &mut JoinSet<()>) {
+    for (id, candidates) in files {
+        let manifest = candidates.borrow().plugin.manifest.clone();
+        host.policies.set(host, id, manifest.reviews().then(|| Entry::Pending(Pending::of_file(&manifest))));
+        tasks.spawn(follow_file(host.clone(), id.clone(), candidates.clone()));
+    }
+    host.policies.complete();
+}
+
+async fn follow_file(host: Arc<Host>, id: String, mut candidates: watch::Receiver<Candidate>) {
+    let mut told = None;
+    loop {
+        let candidate = candidates.borrow_and_update().clone();
+        // The plugin's own task enrols it.
+        let Some(served) = host.plugin(&id) else {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            continue;
+        };
+        match Policy::open(&served, &candidate, &PolicySpec::default(), None, Arc::default()).await {
+            Ok(policy) => host.policies.set(&host, &id, policy.map(|policy| Entry::Serving(Arc::new(policy)))),
+            Err(error) => {
+                let cause = printable(&error.to_string(), 2048);
+                if told.replace(cause.clone()).as_ref() != Some(&cause) {
+                    tracing::warn!(plugin = id, cause, "cannot put its policy in force");
+                }
+                tokio::time::sleep(RETRY).await;
+                continue;
+            }
+        }
+        if candidates.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+/// Keeps the webhook configurations of a file, while its Lease is held.
+pub async fn keep_registered(served: &Served) -> Infallible {
+    let (host, changed) = (&served.host, Arc::new(Notify::new()));
+    let Some(webhook) = &host.webhook else { return std::future::pending().await };
+    let (registration, mut told) = (Registration::new(served, &changed), None);
+    let (mut policies, mut trust) = (host.policies.changes(), webhook.trust());
+    loop {
+        let failure = registration.update(served).await.err().map(|error| printable(&error.to_string(), 2048));
+        if let Some(cause) = failure.as_ref().filter(|_| failure != told) {
+            tracing::warn!(plugin = &*served.id, cause, "the API server does not ask its policy");
+        }
+        told = failure;
+        tokio::select! {
+            () = changed.notified() => {}
+            Ok(()) = policies.changed() => {}
+            Ok(()) = trust.changed() => {}
+            () = tokio::time::sleep(RETRY), if told.is_some() => {}
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The policies that this host knows of.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use pintle_plan::Key;
+use pintle_plan::access::Verb;
+use pintle_plan::identity::kind_title;
+use pintle_plan::manifest::Manifest;
+use pintle_plan::plugin::split_tenant;
+use tokio::sync::watch;
+
+use super::Policy;
+use crate::api::{Account, FailurePolicy, Mode, PolicySpec};
+use crate::host::Host;
+use crate::served::Served;
+use crate::tenancy::Tenant;
+
+#[derive(Clone)]
+pub enum Entry {
+    Serving(Arc<Policy>),
+    Pending(Pending),
+}
+
+/// A policy that should be in force, and cannot be asked now.
+#[derive(Clone, PartialEq)]
+pub struct Pending {
+    /// As `Kind.group`, with `*` for any.
+    pub kinds: Vec<String>,
+    pub spec: PolicySpec,
+    /// It has not been tried yet, so it is worth waiting for even if it fails open.
+    pub is_starting: bool,
+}
+
+impl Pending {
+    pub(super) fn of_file(manifest: &Manifest) -> Self {
+        let reviewed = manifest.access.objects.iter().filter(|rule| rule.has(Verb::Review));
+        Self { kinds: reviewed.map(|rule| rule.title()).collect(), spec: PolicySpec::default(), is_starting: true }
+    }
+
+    pub(super) fn holds_up(&self) -> bool {
+        self.spec.mode == Mode::Enforce && (self.is_starting || self.spec.failure_policy == FailurePolicy::Fail)
+    }
+
+    fn covers(&self, key: &Key) -> bool {
+        let titles = [(&*key.group, &*key.kind), (&key.group, "*"), ("*", &key.kind), ("*", "*")];
+        titles.iter().any(|(group, kind)| self.kinds.contains(&kind_title(group, kind)))
+    }
+}
+
+impl Entry {
+    fn covers(&self, key: &Key) -> bool {
+        match self {
+            Self::Serving(policy) => policy.reach.covers(key),
+            Self::Pending(pending) => pending.covers(key),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Serving(ours), Self::Serving(theirs)) => Arc::ptr_eq(ours, theirs),
+            (Self::Pending(ours), Self::Pending(theirs)) => ours == theirs,
+            _ => false,
+        }
+    }
+}
+
+/// Those of one tenant, or those for the whole cluster.
+#[derive(Default)]
+struct Group {
+    edition: u64,
+    entries: BTreeMap<String, Entry>,
+}
+
+#[derive(Default)]
+pub struct Policies {
+    /// By tenant, which is empty for the cluster.
+    groups: RwLock<HashMap<String, Group>>,
+    /// Whether every policy has an entry by now. It fires at each change.
+    is_complete: watch::Sender<bool>,
+    /// Whom the ClusterPlugins write as, by their names.
+    pub accounts: RwLock<HashMap<String, Account>>,
+}
+
+fn group_of(id: &str) -> &str {
+    split_tenant(id).map_or("", |(namespace, _)| namespace)
+}
+
+impl Policies {
+    pub fn get(&self, id: &str) -> Option<Entry> {
+        self.groups.read().get(group_of(id))?.entries.get(id).cloned()
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.groups.read().values().flat_map(|group| group.entries.keys().cloned()).collect()
+    }
+
+    /// A request under way keeps the policy that it began with.
+    pub fn set(&self, host: &Host, id: &str, entry: Option<Entry>) {
+        let (tenant, old) = (group_of(id), self.get(id));
+        if old.as_ref().zip(entry.as_ref()).map_or(old.is_none() && entry.is_none(), |(old, new)| old.is(new)) {
+            return;
+        }
+        let mut groups = self.groups.write();
+        let group = groups.entry(tenant.to_owned()).or_default();
+        group.edition = rand::random();
+        match entry {
+            Some(entry) => group.entries.insert(id.to_owned(), entry),
+            None => group.entries.remove(id),
+        };
+        groups.retain(|_, group| !group.entries.is_empty());
+        drop(groups);
+        self.is_complete.send_modify(|_| {});
+        let is_gated = |served: &&Arc<Served>| tenant.is_empty() || served.tenant.namespace() == Some(tenant);
+        host.plugins().iter().filter(is_gated).for_each(|served| served.retry_unready());
+    }
+
+    pub fn complete(&self) {
+        self.is_complete.send_replace(true);
+    }
+
+    pub(super) fn changes(&self) -> watch::Receiver<bool> {
+        self.is_complete.subscribe()
+    }
+
+    /// Waits while the policy is starting.
+    pub(super) async fn started(&self, id: &str) -> Option<Entry> {
+        let has_started = |is_complete: &bool| match self.get(id) {
+            Some(Entry::Pending(pending)) => !pending.is_starting,
+            Some(Entry::Serving(_)) => true,
+            None => *is_complete,
+        };
+        // The sender lives as long as `self`.
+        let _ = self.changes().wait_for(has_started).await;
+        self.get(id)
+    }
+
+    /// It changes with any policy that gates such a plugin.
+    pub fn edition(&self, tenant: &Tenant) -> u64 {
+        let groups = self.groups.read();
+        [Some(""), tenant.namespace()]
+            .iter()
+            .filter_map(|name| groups.get((*name)?))
+            .fold(0, |sum, it| sum ^ it.edition)
+    }
+
+    pub fn may_gate(&self, writer: &Served, key: &Key) -> bool {
+        !self.gating(writer, key).is_empty()
+    }
+
+    /// A tenant's policies gate only that tenant's plugins.
+    pub(super) fn gating(&self, writer: &Served, key: &Key) -> Vec<(String, Entry)> {
+        let groups = self.groups.read();
+        let groups = [Some(""), writer.tenant.namespace()].into_iter().filter_map(|name| groups.get(name?));
+        let entries =
+            groups.flat_map(|group| &group.entries).filter(|(id, entry)| **id != *writer.id && entry.covers(key));
+        entries.map(|(id, entry)| (id.clone(), entry.clone())).collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! What is wrong with a Pod's spec.
+
+use pintle_sdk::items;
+use pintle_sdk::prelude::*;
+
+use crate::{Config, image};
+
+/// Those that a container has anyway, in the words of the Pod Security Standards' baseline.
+const HARMLESS_CAPABILITIES: [&str; 13] = [
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "MKNOD",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_CHROOT",
+];
+
+/// Each quotes the value at fault, so that another bad value is another violation.
+pub fn violations(spec: &Value, config: &Config) -> Vec<String> {
+    let shared = ["hostNetwork", "hostPID", "hostIPC"].into_iter().filter(|field| spec[field] == true);
+    let mut found: Vec<String> = shared.map(|field| format!("{field} is not allowed: remove it")).collect();
+    if spec["securityContext"]["windowsOptions"]["hostProcess"] == true {
+        found.push("hostProcess is not allowed: remove it".into());
+    }
+    for volume in items(&spec["volumes"]).iter().filter(|volume| !volume["hostPath"].is_null()) {
+        let (name, path) = (text(&volume["name"]), text(&volume["hostPath"]["path"]));
+        found.push(format!("the volume {name} mounts the host's {path}: use another kind of volume"));
+    }
+    for list in ["initContainers", "containers", "ephemeralContainers"] {
+        for container in items(&spec[list]) {
+            let mut faults = privileges(container);
+            faults.extend(foreign(text(&container["image"]), config));
+            // An ephemeral container can have none.
+            let has_limit =
+                |name: &&String| [container, spec].iter().any(|it| !it["resources"]["limits"][*name].is_null());
+            let unlimited =
+                config.required_limits.iter().filter(|name| list != "ephemeralContainers" && !has_limit(name));
+            faults.extend(unlimited.map(|name| format!("has no limit for {name}: set resources.limits.{name}")));
+            found.extend(faults.iter().map(|fault| format!("the container {} {fault}", text(&container["name"]))));
+        }
+    }
+    for volume in items(&spec["volumes"]) {
+        let fault = volume["image"]["reference"].as_str().and_then(|image| foreign(image, config));
+        found.extend(fault.map(|fault| format!("the volume {} {fault}", text(&volume["name"]))));
+    }
+    found
+}
+
+fn privileges(container: &Value) -> Vec<String> {
+    let context = &container["securityContext"];
+    let settings = [
+        ("privileged", context["privileged"] == true),
+        ("hostProcess", context["windowsOptions"]["hostProcess"] == true),
+        ("an unmasked procMount", context["procMount"] == "Unmasked"),
+    ];
+    let settings = settings.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_owned());
+    let added =
+        items(&context["capabilities"]["add"]).iter().map(text).filter(|name| !HARMLESS_CAPABILITIES.contains(name));
+    let ports = items(&container["ports"]).iter().filter_map(|port| port["hostPort"].as_u64().filter(|port| *port > 0));
+    let all = settings
+        .chain(added.map(|name| format!("the capability {name}")))
+        .chain(ports.map(|port| format!("the hostPort {port}")));
+    all.map(|what| format!("asks for {what}: remove that")).collect()
+}
+
+fn foreign(image: &str, Config { registries, .. }: &Config) -> Option<String> {
+    let is_allowed = registries.is_empty() || registries.iter().any(|prefix| image::is_under(image, prefix));
+    (!is_allowed).then(|| format!("has the image {image}: take it from {}", registries.join(" or ")))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

@@ -1,0 +1,111 @@
+//! `guardrails` in front of other plugins, at admission and on files.
+
+use super::*;
+use crate::contract::steps::{converge, echo, ready_echo, unready};
+use crate::fixtures::site;
+
+#[tokio::test]
+async fn a_policy_gates_other_plugins_without_any_webhook() {
+    let cluster = Cluster::dedicated().await;
+    let mut host = cluster.bare_host().start().await;
+    let policy = in_force(&cluster, "guardrails", json!({"config": {"registries": ["registry.example.com"]}})).await;
+    assert_eq!(policy.field("/status/policy/webhook").await, false);
+    in_force(&cluster, "site", json!({})).await;
+    let web = cluster.apply(site("web")).await;
+    web.condition_saying(
+        "Stalled",
+        "True",
+        &["Deployment/web", "policy guardrails: the container", "has the image nginx:1"],
+    )
+    .await;
+    cluster.object("ConfigMap", "web").exists().await;
+
+    // After a restart, no child slips past while the policy loads.
+    host.restart().await;
+    host.passes(&web, 1).await;
+    policy.ready().await;
+    web.condition_saying("Stalled", "True", &["has the image nginx:1"]).await;
+    assert_eq!(host.whole_audit().writes_to("deployments"), [""; 0]);
+
+    policy.set("/spec/policy", json!({"mode": "Warn"})).await;
+    web.ready().await;
+    assert_contains(&web.events_because("PolicyWarning").await[0]["message"], &["Deployment/web: policy guardrails: "]);
+    policy.set("/spec/policy", json!({"mode": "Enforce"})).await;
+    policy
+        .wait("the Deployment among its samples", |it| {
+            it["status"]["policy"]["samples"].to_string().contains("Deployment/web")
+        })
+        .await;
+
+    // A change is judged by what it makes of the whole object, and before anything is replaced.
+    in_force(&cluster, "echo", json!({})).await;
+    let allowed = deployment("app").with(IMAGE, "registry.example.com/app:1");
+    let parent = ready_echo(&cluster, "app", json!({"objects": [allowed]})).await;
+    let (live, privileged) = (cluster.object("Deployment", "app"), format!("{CONTAINER}/securityContext/privileged"));
+    let (uid, container) = (live.uid().await, allowed.pointer(&format!("{CONTAINER}/name")).unwrap().clone());
+    let patch = manifest("apps/v1", "Deployment", "app", json!({}))
+        .with("/spec/template/spec/containers", json!([{"name": container}]));
+    for child in [
+        writing("replace", with_another_selector(allowed.clone()).with(&privileged, true)),
+        writing("patch", patch.clone().with(&privileged, true)),
+    ] {
+        parent.set("/spec", json!({"children": [child]})).await;
+        unready(&parent, "ChildInvalid", &["asks for privileged"]).await;
+    }
+    converge(&parent, json!({"children": [writing("patch", patch.with(&format!("{CONTAINER}/workingDir"), "/srv"))]}))
+        .await;
+    assert_eq!(live.uid().await, uid);
+
+    let refused = echo(&cluster, "late", json!({"objects": [deployment("late")]})).await;
+    refused.stalled().await;
+    policy.delete().await;
+    refused.ready().await;
+}
+
+#[tokio::test]
+async fn its_default_labels_leave_another_plugins_child_marked_and_quiet() {
+    let cluster = Cluster::dedicated().await;
+    let host =
+        cluster.host("site").plugin("guardrails").config("guardrails", json!({"defaultLabels": {"stage": "test"}}));
+    let (host, user) = (host.admitting().resync().start().await, cluster.administrator());
+    eventually("Pods to be labelled", async || {
+        let (stored, _) = try_create(&user, &cluster, &pod("a")).await?;
+        ensure(stored["metadata"]["labels"]["stage"] == "test", stored)
+    })
+    .await;
+    let web = cluster.apply(site("web")).await;
+    web.ready().await;
+    let deployment = cluster.object("Deployment", "web");
+    assert_contains(deployment.field("/metadata/labels").await, &[r#""stage":"test""#, "pintle.dev/owner"]);
+    host.stays_quiet(&web).await;
+
+    let pod = format!("pod/{}", deployment.pods().await[0]["metadata"]["name"].as_str().unwrap());
+    let debug = cluster.kubectl(&["debug", &pod, "--image=busybox", "--profile=sysadmin"]);
+    assert_contains(debug.fails().await, &["asks for privileged"]);
+    host.stop().await;
+}
+
+#[tokio::test]
+async fn render_runs_a_policy_on_files_with_an_exit_code() {
+    let rules = repository().join("plugins/guardrails/rules.yaml");
+    let render = |objects: String| {
+        pintle(&["render", &plugin_path("guardrails"), "--config", rules.to_str().unwrap(), "-f-", "-o=json"])
+            .input(objects)
+            .output()
+    };
+    let good = deployment("good")
+        .with("/metadata/labels/team", "a")
+        .with(&format!("{CONTAINER}/resources/limits/memory"), "1Gi")
+        .with(IMAGE, "nginx");
+
+    let allowed = render(format!("{good}{}", note("a", "1"))).await;
+    assert_eq!((allowed.code, allowed.stderr.as_str()), (Some(0), "objects 2, reviewed 1, refused 0\n"));
+    let printed: Value = allowed.stdout.parse().unwrap();
+    assert_eq!(printed["items"], json!([good.clone().with("/metadata/labels/stage", "test"), note("a", "1")]));
+
+    let refused = render(format!("{good}\n{}", deployment("bad"))).await;
+    assert_eq!(refused.code, Some(1));
+    assert_contains(&refused.stderr, &["refused: ", ":2", "Deployment/bad: the label team is missing", "refused 1"]);
+    assert!(refused.stdout.contains("good") && !refused.stdout.contains("bad"));
+    assert_eq!(render("kind: [".into()).await.code, Some(2));
+}
