@@ -11,7 +11,7 @@ CARGO := $(WITH) rust -- cargo
 CARGO_TEST := $(WITH) rust kubernetes postgres shipping python node -- cargo test --workspace --locked --no-fail-fast
 
 .PHONY: sdk-tests guests languages
-.PHONY: help demo test faults lint dist plugins build tools clean
+.PHONY: help demo test faults bench lint dist plugins build tools clean
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -35,6 +35,9 @@ guests: build ## Build the Python and JavaScript plugins that the tests share
 
 faults: tools plugins ## Try every injected fault, of which `make test` tries a sample
 	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
+
+bench: tools plugins dist ## Run the benchmarks against a release build
+	PINTLE_TEST_BINARY="$(CURDIR)/dist/pintle" $(WITH) rust kubernetes -- cargo test --workspace --locked --test bench
 
 lint: ## Check formatting and run the linters
 	$(CARGO) fmt --all --check

@@ -128,6 +128,15 @@ impl Process {
         self.memory_figure("VmRSS:")
     }
 
+    /// What all its threads have used so far. Needs Linux.
+    pub fn processor_time(&self) -> std::time::Duration {
+        const TICKS_PER_SECOND: u64 = 100;
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id())).expect("/proc has the process");
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        let ticks: u64 = fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        std::time::Duration::from_millis(ticks * 1000 / TICKS_PER_SECOND)
+    }
+
     fn memory_figure(&self, label: &str) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).expect("/proc has the process");
         let figure = status.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next());

@@ -87,6 +87,7 @@ impl Args {
                 subcommand: COMPILE,
                 memory: self.compile_memory,
                 time: self.compile_timeout,
+                turn: None,
             },
         };
         Ok(files.load(usize::from(self.workers).min(MOST_CALLS_AT_ONCE))?)

@@ -16,6 +16,9 @@ pub struct Args {
     /// The largest component
     #[arg(long, default_value = "32Mi", value_name = "SIZE", value_parser = size)]
     tenant_component_size: usize,
+    /// The JSON of one kind that a plugin watches, and of all that one pass reads
+    #[arg(long, default_value = "16Mi", value_name = "SIZE", value_parser = size)]
+    tenant_cache: usize,
     /// The memory of one call
     #[arg(long, default_value = "128Mi", value_name = "SIZE", value_parser = size)]
     tenant_memory: usize,
@@ -45,6 +48,7 @@ impl Args {
         Ceilings {
             plugins: self.tenant_plugins.into(),
             component_size: self.tenant_component_size,
+            cache: self.tenant_cache,
             memory: self.tenant_memory,
             time: self.tenant_call_timeout,
             cpu_percent: self.tenant_cpu,

@@ -58,7 +58,9 @@ pub struct Api {
     pub watch_timeout: Duration,
     /// Whom every request impersonates.
     pub user: Option<String>,
-    /// Cancelled once a watch that has filled its cache is forbidden.
+    /// The bytes of JSON that one cache may hold.
+    pub largest_cache: usize,
+    /// Cancelled once a watch that has filled its cache is forbidden, or has outgrown it.
     pub revoked: CancellationToken,
     pool: Arc<Pool>,
     /// By method, so that answered reads do not hide writes that hang.
@@ -89,6 +91,7 @@ impl Api {
             request_timeout: options.request_timeout,
             watch_timeout: options.watch_timeout,
             user: None,
+            largest_cache: usize::MAX,
             revoked: CancellationToken::new(),
             pool: Arc::new(pool),
             unanswered: Mutex::default(),
@@ -96,12 +99,13 @@ impl Api {
     }
 
     /// The same connections, for another user.
-    pub fn impersonating(&self, user: String) -> Self {
+    pub fn impersonating(&self, user: String, largest_cache: usize) -> Self {
         Self {
             runtime: self.runtime.clone(),
             request_timeout: self.request_timeout,
             watch_timeout: self.watch_timeout.min(LONGEST_IMPERSONATED_WATCH),
             user: Some(user),
+            largest_cache,
             revoked: CancellationToken::new(),
             pool: self.pool.clone(),
             unanswered: Mutex::default(),

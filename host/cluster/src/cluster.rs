@@ -63,10 +63,10 @@ impl Cluster {
     }
 
     /// The cluster as another user has it: every request but those of discovery impersonates that
-    /// user, and no cache is shared.
-    pub fn impersonating(&self, user: String) -> Self {
+    /// user, and no cache is shared or holds more than `largest_cache` bytes of JSON.
+    pub fn impersonating(&self, user: String, largest_cache: usize) -> Self {
         let Shared { api, server, default_namespace, is_in_pod, journal, discovery, signals, .. } = &*self.0;
-        let api = Arc::new(api.impersonating(user));
+        let api = Arc::new(api.impersonating(user, largest_cache));
         Self(Arc::new(Shared {
             server: server.clone(),
             default_namespace: default_namespace.clone(),
@@ -85,7 +85,7 @@ impl Cluster {
         self.0.api.user.is_some()
     }
 
-    /// Returns once a cache holds what the user is no longer allowed to watch.
+    /// Returns once a cache holds what the user is no longer allowed to watch, or too much.
     pub async fn revoked(&self) {
         self.0.api.revoked.cancelled().await;
     }
@@ -176,8 +176,9 @@ impl Cluster {
     pub async fn list(&self, selection: &Selection) -> Result<Vec<Object>, Refusal> {
         retrying(|| async {
             let mut objects = Vec::new();
-            list::all(&self.0.api, selection, |json| objects.push(wire::decode(json, &selection.resource))).await?;
-            objects.into_iter().collect()
+            let take = |json: &[u8]| wire::decode(json, &selection.resource).map(|object| objects.push(object));
+            list::all(&self.0.api, selection, take).await?;
+            Ok(objects)
         })
         .await
     }

@@ -25,6 +25,7 @@ use crate::wire::{self, Item};
 use crate::{access, list, path};
 
 const METADATA_EVENTS: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const TOO_LARGE: &str = "CacheTooLarge";
 const LONGEST_EVENT: usize = 64 << 20;
 /// A watch is accepted before it is checked, so it proves itself only by lasting this long.
 const PROBATION: Duration = Duration::from_secs(1);
@@ -69,13 +70,26 @@ pub struct Feed<S> {
     /// The last watch ended before its time, so the server may have been restored from a backup.
     was_cut: bool,
     is_served: bool,
+    /// The JSON of the last list and of every event since, which is at least what is held.
+    received: usize,
     backoff: Backoff,
 }
 
 impl<S: Sink> Feed<S> {
     pub fn new(api: Arc<Api>, signals: Arc<Signals>, selection: Selection, sink: Arc<S>, status: Arc<Status>) -> Self {
         let backoff = Backoff::default();
-        Self { api, signals, selection, sink, status, position: None, was_cut: false, is_served: true, backoff }
+        Self {
+            api,
+            signals,
+            selection,
+            sink,
+            status,
+            position: None,
+            was_cut: false,
+            is_served: true,
+            received: 0,
+            backoff,
+        }
     }
 
     pub async fn run(mut self) {
@@ -124,16 +138,29 @@ impl<S: Sink> Feed<S> {
 
     async fn list(&mut self) -> Result<(), Refusal> {
         access::check_watchable(&self.api, &self.selection).await?;
-        let (sent, mut objects) = (Instant::now(), Vec::new());
+        let (sent, mut objects, mut received) = (Instant::now(), Vec::new(), 0);
         let position = if S::WANTS_BODIES {
-            let take = |json: &[u8]| objects.extend(self.read(json).and_then(|item| self.sink.stage(&item)));
+            let take = |json: &[u8]| {
+                received += json.len();
+                objects.extend(self.read(json).and_then(|item| self.sink.stage(&item)));
+                if received <= self.api.largest_cache {
+                    return Ok(());
+                }
+                let (subject, limit) = (&self.status.subject, self.api.largest_cache >> 20);
+                let fix = "delete some, or have an administrator raise --tenant-cache";
+                Err(Refusal::new(
+                    413,
+                    TOO_LARGE,
+                    format!("the {subject} are more than the {limit} MiB that are cached: {fix}"),
+                ))
+            };
             list::all(&self.api, &self.selection, take).await?
         } else {
             list::current_version(&self.api, &self.selection).await?
         };
         self.sink.listed(Listing { objects, version: wire::version(&position), exchange: Exchange::since(sent) });
         self.status.set_synced();
-        self.position = Some(position);
+        (self.position, self.received) = (Some(position), received);
         if !std::mem::replace(&mut self.is_served, true) {
             info!("{} are served again", self.status.subject);
             self.signals.doubt(self.selection.resource.group());
@@ -219,6 +246,10 @@ impl<S: Sink> Feed<S> {
             other => self.sink.event(&item, other == "DELETED"),
         }
         self.position = Some(item.metadata.resource_version.into_owned());
+        self.received = self.received.saturating_add(if S::WANTS_BODIES { json.len() } else { 0 });
+        if self.received / 2 > self.api.largest_cache {
+            return Err(Refusal::new(410, "Expired", "the cache must be measured again"));
+        }
         Ok(())
     }
 
@@ -249,7 +280,7 @@ impl<S: Sink> Feed<S> {
     }
 
     fn report(&self, refusal: &Refusal) {
-        if refusal.code == 403 && self.status.is_synced() {
+        if (refusal.code == 403 || refusal.reason == TOO_LARGE) && self.status.is_synced() {
             self.api.revoked.cancel();
         }
         let fix = if refusal.code == 403 { "; grant `list` and `watch` on them" } else { "" };

@@ -10,6 +10,7 @@ use crate::{path, wire};
 
 /// One page is in memory at a time, uncompressed.
 const PAGE_SIZE: &str = "250";
+const IMPERSONATED_PAGE_SIZE: &str = "25";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Deserialize)]
@@ -28,14 +29,19 @@ struct PageMetadata {
 }
 
 /// Hands over the JSON of each item, and returns the list's `resourceVersion`.
-pub async fn all(api: &Api, selection: &Selection, mut take: impl FnMut(&[u8])) -> Result<String, Refusal> {
+pub async fn all(
+    api: &Api,
+    selection: &Selection,
+    mut take: impl FnMut(&[u8]) -> Result<(), Refusal>,
+) -> Result<String, Refusal> {
     let collection = path::collection(&selection.resource, selection.namespace.as_deref())?;
     let (labels, mut token) = (selection.labels.to_string(), String::new());
+    let size = if api.user.is_some() { IMPERSONATED_PAGE_SIZE } else { PAGE_SIZE };
     loop {
-        let query = [("limit", PAGE_SIZE), ("labelSelector", &labels), ("continue", &token)];
+        let query = [("limit", size), ("labelSelector", &labels), ("continue", &token)];
         let body = api.send(&Request::get(path::with_query(collection.clone(), &query))).await?;
         let page = parse(&body, selection)?;
-        page.items.iter().flatten().for_each(|item| take(item.get().as_bytes()));
+        page.items.iter().flatten().try_for_each(|item| take(item.get().as_bytes()))?;
         token = page.metadata.r#continue;
         if token.is_empty() {
             return Ok(page.metadata.resource_version);

@@ -40,6 +40,15 @@ pub fn metadata(key: &Key, id: &str, home: &str) -> Value {
     metadata
 }
 
+/// Whether the name is one that the host keeps for itself.
+pub fn is_the_hosts(key: &Key, home: &str) -> bool {
+    let is_kept = key.is("", "ConfigMap") || key.is("", "Secret") || key.is("coordination.k8s.io", "Lease");
+    key.name.starts_with("pintle")
+        && ((is_kept && key.namespace == home)
+            || key.is(VALIDATING.group(), &VALIDATING.kind)
+            || key.is(MUTATING.group(), &MUTATING.kind))
+}
+
 pub async fn delete(host: &Host, permit: &Permit, resource: &Arc<Resource>, object: &Object) -> Result<(), Refusal> {
     let operation = Operation::Delete { uid: object.uid().into(), resource_version: String::new(), orphan: false };
     let write = Write { resource: resource.clone(), key: object.key(), manager: MANAGER.into(), operation };

@@ -124,6 +124,7 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
     join_all(host.plugins().iter().map(|served| served.suspend())).await;
     let leases = std::mem::take(&mut *host.leases.lock());
     join_all(leases.iter().filter(|lease| lease.permit().is_valid()).map(|lease| lease.release())).await;
+    join_all(host.webhook.iter().map(Webhook::drain)).await;
     background.shutdown().await;
     ended.unwrap_or(Ok(()))
 }

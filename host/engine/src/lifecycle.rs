@@ -8,14 +8,15 @@ use pintle_cluster::{Lease, Tracker};
 use pintle_plan::text::printable;
 use tokio::sync::{Notify, watch};
 
+use crate::admission::Registration;
 use crate::api::{CLUSTER_PLUGINS, RELEASED};
 use crate::crds::{Extent, Installer};
 use crate::error::{Error, Patience, persist};
 use crate::host::Host;
+use crate::ledger;
 use crate::routing::Routing;
 use crate::served::Served;
 use crate::version::{Candidate, Version};
-use crate::{admission, ledger};
 
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -23,6 +24,7 @@ const RETRY: Duration = Duration::from_secs(10);
 pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Candidate>) -> Result<Infallible, Error> {
     let lease = host.lease(ledger::name(&id));
     let served = Served::new(host, &id, lease.permit());
+    let registration = Registration::new(host);
     let kinds_changed = Arc::new(Notify::new());
     let wake = kinds_changed.clone();
     let tracker = host.cluster.tracker(None, move || wake.notify_one());
@@ -33,7 +35,7 @@ pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Can
             tokio::select! {
                 () = lease.lost() => Ok(()),
                 failed = lifecycle.lead() => failed.map(drop),
-                never = admission::keep_registered(&served) => match never {},
+                never = registration.keep(&served) => match never {},
             }
         };
         let ended = term.await;

@@ -75,6 +75,9 @@ impl World for Live<'_> {
     }
 
     async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        if self.view.tracker.resource_now(api_version, kind).is_none() {
+            self.served.tenant.pace_write().await;
+        }
         self.view.tracker.resource(api_version, kind).await
     }
 
@@ -116,9 +119,16 @@ impl World for Live<'_> {
     }
 
     async fn write(&self, write: Write) -> Result<Option<Object>, Refusal> {
-        let _turn = self.served.writes.acquire().await;
-        self.served.tenant.pace_write().await;
-        self.served.cluster.write_as(self.writer(&write), &write, &self.served.permit).await
+        let Served { writes, tenant, cluster, permit, .. } = self.served;
+        let turn = writes.clone().acquire_owned().await;
+        if !tenant.is_some() {
+            return cluster.write_as(self.writer(&write), &write, permit).await;
+        }
+        tenant.pace_write().await;
+        // Its pass can be dropped, and whoever does that must know when the write is over.
+        let (cluster, permit) = (cluster.clone(), permit.clone());
+        let sent = tokio::spawn(async move { (cluster.write(&write, &permit).await, turn).0 });
+        sent.await.unwrap_or_else(|_| Err(Refusal::lease_lost()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The host's sandboxes. Tenants have one to themselves, so they cannot fill the pool of the others.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use pintle_sandbox::{Limits, Options, Sandbox, StartError};
 
@@ -19,6 +19,9 @@ impl Sandboxes {
 
     /// It starts with the first tenant.
     pub fn for_tenants(&self) -> Result<Sandbox, String> {
-        self.tenants.get_or_init(|| Sandbox::new(self.options.clone()).map_err(|error| error.to_string())).clone()
+        let mut options = self.options.clone();
+        // Each may take all the memory that a compiler is allowed.
+        options.compiler.iter_mut().for_each(|compiler| compiler.turn = Some(Arc::default()));
+        self.tenants.get_or_init(|| Sandbox::new(options).map_err(|error| error.to_string())).clone()
     }
 }

@@ -54,6 +54,11 @@ impl Scope {
         }
     }
 
+    /// Whether a selector depends on a namespace that the cache lacks.
+    pub fn is_unaware_of(&self, namespace: &str) -> bool {
+        !namespace.is_empty() && self.namespaces.as_ref().is_some_and(|watch| watch.stored("", namespace).is_none())
+    }
+
     pub fn holds(&self, parent: &Object) -> bool {
         self.selectors.hold.as_ref().is_some_and(|hold| hold.matches(|key| parent.label(key)))
     }

@@ -31,7 +31,7 @@ use crate::tenancy::{self, Tenant};
 use crate::version::Version;
 
 /// Fewer than the host may have under way, so that a plugin whose writes hang leaves others some.
-const MOST_WRITES_IN_FLIGHT: usize = 24;
+const MOST_WRITES_IN_FLIGHT: u32 = 24;
 
 /// One parent of one plugin.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -72,7 +72,7 @@ pub struct Served {
     pub children: Children,
     /// More calls than cores would only take the processor from other plugins.
     pub calls: Semaphore,
-    pub writes: Semaphore,
+    pub writes: Arc<Semaphore>,
     routing: RwLock<Arc<Routing>>,
     /// Each pass holds it shared.
     passes: tokio::sync::RwLock<()>,
@@ -101,8 +101,10 @@ impl Served {
     pub fn new(host: &Arc<Host>, id: &str, permit: Permit) -> Arc<Self> {
         let ledger = Ledger::new(host.cluster.clone(), permit.clone(), &host.home, id);
         let tenant = Tenant(split_tenant(id).map(|(namespace, _)| host.tenancies.of(host, namespace)));
-        let cluster =
-            tenant.namespace().map_or_else(|| host.cluster.clone(), |it| host.cluster.impersonating(tenancy::user(it)));
+        let cluster = tenant.namespace().map_or_else(
+            || host.cluster.clone(),
+            |it| host.cluster.impersonating(tenancy::user(it), host.options.ceilings.cache),
+        );
         let (id, namespace) = (id.into(), tenant.namespace().map(str::to_owned).or(host.options.namespace.clone()));
         let served = Arc::new_cyclic(|served| Self {
             children: Children::new(&cluster, namespace.clone(), served.clone(), ledger),
@@ -117,7 +119,7 @@ impl Served {
             namespace,
             permit,
             calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
-            writes: Semaphore::new(MOST_WRITES_IN_FLIGHT),
+            writes: Arc::new(Semaphore::new(MOST_WRITES_IN_FLIGHT as usize)),
             routing: RwLock::default(),
             passes: tokio::sync::RwLock::default(),
             is_active: AtomicBool::new(false),
@@ -172,6 +174,7 @@ impl Served {
         self.is_active.store(false, Ordering::SeqCst);
         std::mem::take(&mut *self.halt.lock()).cancel();
         drop(self.passes.write().await);
+        drop(self.writes.acquire_many(MOST_WRITES_IN_FLIGHT).await);
         // Nobody sees how the parents do from now on.
         self.records.lock().values_mut().for_each(|record| record.health = None);
     }

@@ -8,11 +8,13 @@ use serde_json::Value;
 use crate::access::{Access, Rule, Verb};
 use crate::contract::ReviewOperation;
 use crate::identity::{Key, split_api_version};
-use crate::object::Object;
+use crate::object::{Object, items};
 use crate::selector::Selector;
 use crate::text::printable;
 
 pub const SCHEMA: &str = include_str!("../manifest.schema.json");
+const LARGEST_SCHEMA: usize = 256 << 10;
+const MOST_PATTERNS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -128,6 +130,12 @@ impl Manifest {
             }
         }
         match &self.config_schema {
+            Some(schema) if schema.to_string().len() > LARGEST_SCHEMA || patterns(schema) > MOST_PATTERNS => {
+                Err(format!(
+                    "`configSchema` may have {} KiB and {MOST_PATTERNS} patterns: make it smaller",
+                    LARGEST_SCHEMA >> 10
+                ))
+            }
             Some(schema) => {
                 validator(schema).map(drop).map_err(|error| format!("`configSchema` is no JSON Schema: {error}"))
             }
@@ -177,9 +185,18 @@ impl Manifest {
     }
 }
 
+fn patterns(schema: &Value) -> usize {
+    let own =
+        usize::from(schema["pattern"].is_string()) + schema["patternProperties"].as_object().map_or(0, |it| it.len());
+    let fields = schema.as_object().into_iter().flat_map(|fields| fields.values());
+    own + fields.chain(items(schema)).map(patterns).sum::<usize>()
+}
+
 /// As in a CRD, a pattern takes linear time, and so has no look-around or back-reference.
 fn validator(schema: &Value) -> Result<jsonschema::Validator, jsonschema::ValidationError<'static>> {
-    jsonschema::options().with_pattern_options(jsonschema::PatternOptions::regex()).build(schema)
+    jsonschema::options()
+        .with_pattern_options(jsonschema::PatternOptions::regex().size_limit(256 << 10).dfa_size_limit(256 << 10))
+        .build(schema)
 }
 
 /// Names the first few problems by their path. Values are masked, as one may be a credential.
@@ -226,6 +243,8 @@ mod tests {
                 "access.objects.0.verbs.0",
             ),
             ("configSchema", json!({"type": 3}), "configSchema"),
+            ("configSchema", json!({"allOf": vec![json!({"pattern": "a"}); 101]}), "100 patterns"),
+            ("configSchema", json!({"pattern": r"\p{L}{150}"}), "configSchema"),
             ("policy", json!({}), "needs the hook `review`"),
             ("policy", json!({"operations": ["patch"]}), "policy.operations.0"),
         ] {

@@ -35,11 +35,12 @@ pub struct Bounds {
     pub children: usize,
     /// In the answers to all different reads.
     pub read_bytes: usize,
+    pub read_kinds: usize,
 }
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { children: 5000, read_bytes: 256 << 20 }
+        Self { children: 5000, read_bytes: 256 << 20, read_kinds: usize::MAX }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use crate::access::Verb;
 use crate::answer::{check_extra, check_identity, given};
@@ -43,17 +44,19 @@ pub struct Reads {
     replies: HashMap<Question, Reply>,
     /// What the last call was abandoned for.
     unanswered: Option<Question>,
-    /// In the plugin's own words, and the size of their answers.
+    /// In the plugin's own words.
     asked: HashSet<recording::Question>,
+    /// Roughly, of the replies.
     bytes: usize,
+    kinds: usize,
     bounds: Bounds,
     pub redactor: Redactor,
 }
 
 impl Reads {
     pub fn new(bounds: Bounds) -> Self {
-        let (replies, unanswered, asked, bytes, redactor) = Default::default();
-        Self { replies, unanswered, asked, bytes, bounds, redactor }
+        let (replies, unanswered, asked, bytes, kinds, redactor) = Default::default();
+        Self { replies, unanswered, asked, bytes, kinds, bounds, redactor }
     }
 
     /// The limit that has been reached, if any.
@@ -63,8 +66,19 @@ impl Reads {
                 "the plugin made over {MAX_READS} different reads: use `select` in place of many `get`s"
             ));
         }
+        if self.kinds > self.bounds.read_kinds {
+            return Some(format!("the plugin read over {} kinds: read fewer", self.bounds.read_kinds));
+        }
         let limit = self.bounds.read_bytes;
         (self.bytes > limit).then(|| format!("the plugin read over {} MiB: select fewer objects", limit >> 20))
+    }
+
+    fn keep(&mut self, question: Question, reply: Reply) {
+        match &reply {
+            Reply::Objects(objects) => self.bytes += objects.iter().map(|object| weight(object.value())).sum::<usize>(),
+            Reply::Kind(_) => self.kinds += 1,
+        }
+        self.replies.insert(question, reply);
     }
 
     /// Makes the next call see what the pass has written.
@@ -92,7 +106,7 @@ impl Reads {
             Question::Object(resource, key) => Reply::Objects(Vec::from_iter(world.find_object(resource, key).await?)),
             Question::List(selection) => Reply::Objects(world.find_list(selection).await?),
         };
-        reads.lock().replies.insert(question, reply);
+        reads.lock().keep(question, reply);
         Ok(())
     }
 }
@@ -176,7 +190,6 @@ impl Reader {
             if reads.excess().is_some() {
                 return Err(Abandon);
             }
-            reads.bytes += answer.iter().flatten().map(String::len).sum::<usize>();
             reads.asked.insert(question);
         }
         Ok(answer)
@@ -257,7 +270,7 @@ impl Reader {
 
     fn ask(&self, question: Question) -> Result<Reply, Miss> {
         let mut reads = self.reads.lock();
-        if let Some(reply) = reads.replies.get(&question) {
+        if let Some(reply) = reads.replies.get(&question).filter(|_| reads.bytes <= reads.bounds.read_bytes) {
             return Ok(reply.clone());
         }
         let cached = match &question {
@@ -270,7 +283,10 @@ impl Reader {
             reads.unanswered = Some(question);
             return Err(Miss::Abandon);
         };
-        reads.replies.insert(question, reply.clone());
+        reads.keep(question, reply.clone());
+        if reads.bytes > reads.bounds.read_bytes {
+            return Err(Miss::Abandon);
+        }
         Ok(reply)
     }
 
@@ -286,6 +302,16 @@ impl Reader {
         let mut reads = self.reads.lock();
         objects.iter().for_each(|object| reads.redactor.note(object.value()));
         Ok(Ok(objects.iter().map(for_plugin).collect()))
+    }
+}
+
+/// About the length of its JSON.
+fn weight(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 3,
+        Value::Array(items) => items.iter().map(weight).sum::<usize>() + 3,
+        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() + 3 + weight(field)).sum::<usize>() + 3,
+        _ => 5,
     }
 }
 

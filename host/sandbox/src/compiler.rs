@@ -1,11 +1,14 @@
 //! Compiles in a child process, since Wasmtime bounds neither the time nor the memory that this takes.
 
+use std::cell::Cell;
 use std::io::{self, Read as _, Write as _};
 use std::os::unix::process::ExitStatusExt as _;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result, bail};
@@ -25,11 +28,23 @@ pub struct Compiler {
     pub memory: usize,
     /// Processor time, in whole seconds.
     pub time: Duration,
+    /// If given, those that share it compile one at a time.
+    pub turn: Option<Arc<Mutex<()>>>,
+}
+
+thread_local! {
+    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// How long the calling thread's compilers have run.
+pub fn compile_time() -> Duration {
+    WAITED.get()
 }
 
 impl Compiler {
     pub(crate) fn compile(&self, engine: &Engine, reservation: usize, component: &[u8]) -> Result<Component> {
-        let seconds = self.time.as_secs().max(1);
+        let _turn = self.turn.as_ref().map(|turn| turn.lock());
+        let (seconds, began) = (self.time.as_secs().max(1), Instant::now());
         let mut command = Command::new(&self.program);
         command.arg(self.subcommand).args([reservation as u64, self.memory as u64, seconds].map(|it| it.to_string()));
         let mut child =
@@ -37,9 +52,12 @@ impl Compiler {
         // The child reads all before it writes. If it dies first, its status says why.
         let _ = child.stdin.take().map(|mut input| input.write_all(component));
         let output = child.wait_with_output()?;
+        WAITED.set(WAITED.get() + began.elapsed());
+        let said = String::from_utf8_lossy(&output.stderr);
+        let is_out_of_memory = said.contains("out of memory") || said.contains("Cannot allocate memory");
         match (output.status.code(), output.status.signal()) {
             (Some(0), _) => {}
-            (Some(code), _) if code == i32::from(REFUSED) => bail!("{}", String::from_utf8_lossy(&output.stderr)),
+            (Some(code), _) if code == i32::from(REFUSED) && !is_out_of_memory => bail!("{said}"),
             (_, Some(signal)) if signal == Signal::XCPU.as_raw() => {
                 bail!("compiling it takes more than {seconds}s: make it smaller, or raise the host's --compile-timeout")
             }

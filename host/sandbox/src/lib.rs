@@ -17,7 +17,7 @@ mod state;
 mod wasi;
 
 pub use cache::default_cache_dir;
-pub use compiler::{Compiler, compile_for_parent};
+pub use compiler::{Compiler, compile_for_parent, compile_time};
 pub use error::{LoadError, StartError};
 pub use limits::{Limits, thread_time};
 pub use program::{Options, Program, Sandbox};

@@ -8,6 +8,9 @@ mod tests;
 use pintle_sdk::prelude::*;
 use pintle_sdk::{Labels, Untyped};
 
+const WORKLOADS: [&str; 7] =
+    ["ReplicationController", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob"];
+
 /// The plugin's configuration.
 #[schema]
 struct Config {
@@ -37,8 +40,8 @@ struct Config {
 fn guard(review: &Review<Untyped, Config>, verdict: &mut Verdict) -> Result<()> {
     let (Some(object), config) = (review.object(), review.config()) else { return Ok(()) };
     // What was wrong before stays possible, or such a workload could not even be scaled down.
-    let earlier = review.old_object()?.map(|old| violations(&old, config)).unwrap_or_default();
-    for violation in violations(object, config) {
+    let earlier = review.old_object()?.map(|old| violations(&old, config, true)).unwrap_or_default();
+    for violation in violations(object, config, false) {
         if earlier.contains(&violation) { verdict.warn(violation) } else { verdict.deny(violation) }
     }
     let missing: Vec<_> = config.default_labels.iter().filter(|(key, _)| object.label(key).is_none()).collect();
@@ -52,7 +55,8 @@ fn guard(review: &Review<Untyped, Config>, verdict: &mut Verdict) -> Result<()> 
     verdict.mutate(labelled)
 }
 
-fn violations(object: &Object, config: &Config) -> Vec<String> {
+/// What is stored may lose its controller, as in an orphaning deletion, and is no worse for that.
+fn violations(object: &Object, config: &Config, is_stored: bool) -> Vec<String> {
     let spec = match object["kind"].as_str() {
         Some("Pod") => &object["spec"],
         Some("CronJob") => &object["spec"]["jobTemplate"]["spec"]["template"]["spec"],
@@ -60,14 +64,10 @@ fn violations(object: &Object, config: &Config) -> Vec<String> {
     };
     let mut violations = pod::violations(spec, config);
     // A workload does not pass its own labels on to what it makes.
-    let is_made = object
-        .controller()
-        .is_some_and(|owner| ["v1", "apps/v1", "batch/v1"].iter().any(|it| owner["apiVersion"] == *it));
-    let is_missing =
-        |key: &&String| !is_made && object.label(key).is_none() && !config.default_labels.contains_key(*key);
-    violations.extend(
-        config.required_labels.iter().filter(is_missing).map(|key| format!("the label {key} is missing: add it")),
-    );
+    let is_made = object.controller().is_some_and(|owner| WORKLOADS.iter().any(|kind| owner["kind"] == *kind));
+    let is_missing = |key: &&String| object.label(key).is_none() && !config.default_labels.contains_key(*key);
+    let missing = config.required_labels.iter().filter(|_| is_stored || !is_made).filter(is_missing);
+    violations.extend(missing.map(|key| format!("the label {key} is missing: add it")));
     violations
 }
 

@@ -33,6 +33,8 @@ fn every_way_to_the_host_is_refused_in_every_kind_of_workload() {
         (json!({"containers": [{"name": "a", "ports": [{"hostPort": 80}]}]}), "hostPort 80"),
         (container(json!({"privileged": true})), "privileged"),
         (container(json!({"procMount": "Unmasked"})), "procMount"),
+        (container(json!({"seLinuxOptions": {"type": "spc_t"}})), "SELinux"),
+        (json!({"securityContext": {"seccompProfile": {"type": "Unconfined"}}}), "seccomp"),
         (container(json!({"capabilities": {"add": ["CHOWN", "SYS_ADMIN"]}})), "SYS_ADMIN"),
     ] {
         let template = json!({"template": {"spec": spec}});

@@ -59,3 +59,28 @@ given:
     object: {apiVersion: v1, kind: Pod, metadata: *made, spec: {ephemeralContainers: [{name: debug, image: busybox}]}}
 expect:
   violations: ["the container debug has the image busybox: take it from registry.example.com"]
+---
+name: a limit of zero is none, and only a workload excuses a missing label
+given:
+  config: {requiredLimits: [memory], requiredLabels: [team]}
+  request:
+    object:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: a, uid: "1", controller: true}]}
+      spec: {containers: [{name: web, resources: {limits: {memory: 0Gi}}}]}
+expect:
+  violations:
+  - "the container web has no limit for memory: set resources.limits.memory"
+  - "the label team is missing: add it"
+---
+name: a Pod without the label can be orphaned
+given:
+  config: {requiredLabels: [team]}
+  request:
+    oldObject: {apiVersion: v1, kind: Pod, metadata: {name: web, ownerReferences: [
+      {apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: "1", controller: true}]}}
+    object: {apiVersion: v1, kind: Pod, metadata: {name: web}}
+expect:
+  violations: []
+  warnings: ["the label team is missing: add it"]

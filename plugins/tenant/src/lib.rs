@@ -50,8 +50,10 @@ struct Size {
 fn tenant(namespace: &Parent<Namespace, Config>, out: &mut Desired) -> Result<()> {
     let (config, size) = (namespace.config(), size(namespace)?);
     let object = |api_version: &str, kind: &str, name: &str| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace.name()}});
-    let limits =
-        json!({"type": "Container", "default": size["defaultLimits"], "defaultRequest": size["defaultRequests"]});
+    // A limit of zero is no limit, and would cost no quota.
+    let limited = size["defaultLimits"].as_object().into_iter().flat_map(Map::keys);
+    let least: Map<_, _> = limited.map(|name| (name.clone(), json!(if name == "cpu" { "1m" } else { "1" }))).collect();
+    let limits = json!({"type": "Container", "default": size["defaultLimits"], "defaultRequest": size["defaultRequests"], "min": least});
     let fences = [
         ("v1", "ResourceQuota", json!({"hard": size["quota"]})),
         ("v1", "LimitRange", json!({"limits": [limits]})),

@@ -17,7 +17,7 @@ expect:
     ServiceAccount/pintle-tenant in team-a: ready
   objects:
     ResourceQuota/tenant in team-a: {spec: {hard: {pods: 5}}}
-    LimitRange/tenant in team-a: {spec: {limits: [{default: {memory: 128Mi}}]}}
+    LimitRange/tenant in team-a: {spec: {limits: [{default: {memory: 128Mi}, min: {memory: "1"}}]}}
     NetworkPolicy/tenant in team-a: {spec: {policyTypes: [Ingress, Egress]}}
     RoleBinding/tenant-members-edit in team-a: {subjects: [{kind: Group, name: team-a}]}
 steps:

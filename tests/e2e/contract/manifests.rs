@@ -153,7 +153,12 @@ pub fn after(object: Value, earlier: &Value) -> Value {
     json!({"object": object, "after": [target(earlier)]})
 }
 
+/// A child of an Echo.
+pub fn in_mode(mode: &str, object: Value) -> Value {
+    json!({"object": object, "write": mode})
+}
+
 /// An Echo's spec with one child in a write mode.
 pub fn writing(mode: &str, object: Value) -> Value {
-    json!({"children": [{"object": object, "write": mode}]})
+    json!({"children": [in_mode(mode, object)]})
 }

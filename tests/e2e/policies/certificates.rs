@@ -44,6 +44,7 @@ async fn a_supplied_certificate_is_followed_and_a_standby_serves_with_it() {
     let resource = in_force(&cluster, "veto", json!({})).await;
     let user = cluster.administrator();
     comes_to_refuse(&user, &cluster, &note("vetoed", "1")).await;
+    assert_eq!(standby.http_get("/readyz").await.0, 200);
     resource.set("/spec/config", json!({"prefix": "v"})).await;
     comes_to_refuse(&user, &cluster, &note("various", "1")).await;
     assert_eq!(standby.whole_audit().writes(), [""; 0]);

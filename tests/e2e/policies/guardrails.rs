@@ -30,6 +30,9 @@ async fn a_policy_gates_other_plugins_without_any_webhook() {
     policy.set("/spec/policy", json!({"mode": "Warn"})).await;
     web.ready().await;
     assert_contains(&web.events_because("PolicyWarning").await[0]["message"], &["Deployment/web: policy guardrails: "]);
+    in_force(&cluster, "echo", json!({})).await;
+    let (old, replacing) = (workload("Deployment", "old", 0), |object| writing("replace", object));
+    let keeper = ready_echo(&cluster, "keeper", replacing(old.clone())).await;
     policy.set("/spec/policy", json!({"mode": "Enforce"})).await;
     policy
         .wait("the Deployment among its samples", |it| {
@@ -38,7 +41,6 @@ async fn a_policy_gates_other_plugins_without_any_webhook() {
         .await;
 
     // A change is judged by what it makes of the whole object, and before anything is replaced.
-    in_force(&cluster, "echo", json!({})).await;
     let allowed = deployment("app").with(IMAGE, "registry.example.com/app:1");
     let parent = ready_echo(&cluster, "app", json!({"objects": [allowed]})).await;
     let (live, privileged) = (cluster.object("Deployment", "app"), format!("{CONTAINER}/securityContext/privileged"));
@@ -46,15 +48,20 @@ async fn a_policy_gates_other_plugins_without_any_webhook() {
     let patch = manifest("apps/v1", "Deployment", "app", json!({}))
         .with("/spec/template/spec/containers", json!([{"name": container}]));
     for child in [
-        writing("replace", with_another_selector(allowed.clone()).with(&privileged, true)),
-        writing("patch", patch.clone().with(&privileged, true)),
+        in_mode("replace", with_another_selector(allowed.clone()).with(&privileged, true)),
+        in_mode("patch", patch.clone().with(&privileged, true)),
     ] {
         parent.set("/spec", json!({"children": [child]})).await;
         unready(&parent, "ChildInvalid", &["asks for privileged"]).await;
     }
-    converge(&parent, json!({"children": [writing("patch", patch.with(&format!("{CONTAINER}/workingDir"), "/srv"))]}))
+    converge(&parent, json!({"children": [in_mode("patch", patch.with(&format!("{CONTAINER}/workingDir"), "/srv"))]}))
         .await;
     assert_eq!(live.uid().await, uid);
+
+    // An update may keep an old fault, but what could not be created again is not deleted.
+    keeper.set("/spec", replacing(with_another_selector(old))).await;
+    unready(&keeper, "ChildInvalid", &["has the image"]).await;
+    assert_eq!(cluster.object("Deployment", "old").field("/metadata/deletionTimestamp").await, Value::Null);
 
     let refused = echo(&cluster, "late", json!({"objects": [deployment("late")]})).await;
     refused.stalled().await;
@@ -65,8 +72,11 @@ async fn a_policy_gates_other_plugins_without_any_webhook() {
 #[tokio::test]
 async fn its_default_labels_leave_another_plugins_child_marked_and_quiet() {
     let cluster = Cluster::dedicated().await;
-    let host =
-        cluster.host("site").plugin("guardrails").config("guardrails", json!({"defaultLabels": {"stage": "test"}}));
+    let host = cluster
+        .host("site")
+        .namespaced()
+        .plugin("guardrails")
+        .config("guardrails", json!({"defaultLabels": {"stage": "test"}}));
     let (host, user) = (host.admitting().resync().start().await, cluster.administrator());
     eventually("Pods to be labelled", async || {
         let (stored, _) = try_create(&user, &cluster, &pod("a")).await?;
@@ -82,7 +92,8 @@ async fn its_default_labels_leave_another_plugins_child_marked_and_quiet() {
     let pod = format!("pod/{}", deployment.pods().await[0]["metadata"]["name"].as_str().unwrap());
     let debug = cluster.kubectl(&["debug", &pod, "--image=busybox", "--profile=sysadmin"]);
     assert_contains(debug.fails().await, &["asks for privileged"]);
-    host.stop().await;
+    // Its own namespace is no hiding place, whatever the name.
+    comes_to_refuse(&user, &cluster, &crate::contract::manifests::pod("pintle-a").with("/spec/hostPID", true)).await;
 }
 
 #[tokio::test]

@@ -8,7 +8,14 @@ use crate::contract::steps::{echo, ready_echo, unready};
 #[tokio::test]
 async fn each_ceiling_holds_and_names_its_flag() {
     let (cluster, host) = platform().await;
-    let flags = [("plugins", "2"), ("component-size", "2Mi"), ("memory", "32Mi"), ("children", "30"), ("writes", "10")];
+    let flags = [
+        ("plugins", "2"),
+        ("component-size", "2Mi"),
+        ("memory", "32Mi"),
+        ("children", "30"),
+        ("writes", "10"),
+        ("cache", "3Mi"),
+    ];
     let host =
         flags.iter().fold(host, |host, (flag, value)| host.flag(&format!("--tenant-{flag}"), value)).start().await;
     let (tenant, resource) = tenant_with_echo(&cluster).await;
@@ -44,6 +51,13 @@ async fn each_ceiling_holds_and_names_its_flag() {
     ready_echo(&tenant, "paced", json!({"misbehave": {"manyChildren": {"count": 30}, "floodLog": {"count": 1}}})).await;
     assert!(began.elapsed() >= Duration::from_secs(2), "30 writes at 10 a second, after a burst of 10");
     assert!(!host.log().contains("xxxxxxxx"), "a tenant's log is its own");
+
+    let reader = ready_echo(&tenant, "reader", json!({"selects": [{"kind": "ConfigMap"}]})).await;
+    for count in 0..7 {
+        tenant.create(note(&format!("bulk-{count}"), &"x".repeat(1_000_000))).await;
+    }
+    reader.condition_saying("Ready", "False", &["3 MiB", "--tenant-cache"]).await;
+    reader.delete().await;
 
     let padded = [plugin("echo"), vec![0; 2 << 20]].concat();
     let large = declare(&tenant, "large", json!({"source": publish_in(&tenant, "large", &padded).await})).await;

@@ -18,7 +18,12 @@ async fn it_reaches_nothing_beyond_its_namespace_and_its_accounts_rights() {
     // Even rights that an administrator has given by mistake do not get it out.
     let account = tenant.service_account(ACCOUNT);
     other.grant(&account, json!([rule(&["*"], &["*"])])).await;
-    cluster.grant_everywhere(&account, json!([rule(&["namespaces", "clusterroles"], &["*"])])).await;
+    cluster
+        .grant_everywhere(
+            &account,
+            json!([rule(&["namespaces", "clusterroles"], &["get", "list", "watch", "create", "patch"])]),
+        )
+        .await;
     let far = other.create(note("far", "theirs")).await;
     let (audit, outside) = (host.audit(), format!("reaches only the objects in {}", tenant.namespace()));
 
@@ -34,13 +39,13 @@ async fn it_reaches_nothing_beyond_its_namespace_and_its_accounts_rights() {
     assert_eq!(errors, ["denied"; 5]);
 
     let elsewhere = note("far", "ours").with("/metadata/namespace", other.namespace());
-    is_refused(&tenant, "writer", json!({"children": [writing("patch", elsewhere)]}), &["reaches no other namespace"])
+    is_refused(&tenant, "writer", json!({"children": [in_mode("patch", elsewhere)]}), &["reaches no other namespace"])
         .await;
     let disguised =
         manifest(RBAC, "ClusterRole", "disguised", json!({})).with("/metadata/namespace", tenant.namespace());
     is_refused(&tenant, "disguise", json!({"objects": [disguised]}), &[&outside]).await;
     let own = manifest("pintle.dev/v1alpha1", "Plugin", "echo", json!({"spec": {"suspend": true}}));
-    is_refused(&tenant, "self", json!({"children": [writing("patch", own)]}), &["reserved for the host"]).await;
+    is_refused(&tenant, "self", json!({"children": [in_mode("patch", own)]}), &["reserved for the host"]).await;
     assert_eq!(far.field(VALUE).await, "theirs");
 
     // It may write roles, and the API server still hands it no right that it lacks.
@@ -106,11 +111,11 @@ async fn forged_marks_get_it_no_other_plugins_child() {
     let forgeries = [
         (json!({"object": note("web", "ours"), "adopt": true}), "belongs to Site/web"),
         (
-            writing("patch", note("web", "ours").with("/metadata/annotations", json!({mark: forged_mark}))),
+            in_mode("patch", note("web", "ours").with("/metadata/annotations", json!({mark: forged_mark}))),
             "the host's to set",
         ),
-        (writing("patch", note("web", "ours").with("/metadata/annotations", json!({mark: null}))), "the host's to set"),
-        (writing("patch", note("web", "ours").with("/metadata/labels", marks(&own))), "the host's to set"),
+        (in_mode("patch", note("web", "ours").with("/metadata/annotations", json!({mark: null}))), "the host's to set"),
+        (in_mode("patch", note("web", "ours").with("/metadata/labels", marks(&own))), "the host's to set"),
         (json!({"object": note("decoy", "1").with("/metadata/labels", marks(&before))}), "the host's to set"),
     ];
     for (forgery, expected) in forgeries {
@@ -120,8 +125,8 @@ async fn forged_marks_get_it_no_other_plugins_child() {
     let bare = manifest("v1", "ConfigMap", "web", json!({}))
         .with("/metadata/labels", Value::Null)
         .with("/metadata/annotations", Value::Null);
-    converge(&forger, json!({"children": [writing("patch", bare)]})).await;
-    converge(&forger, json!({"children": [writing("remove", note("web", ""))], "pruning": "allow-empty"})).await;
+    converge(&forger, json!({"children": [in_mode("patch", bare)]})).await;
+    converge(&forger, json!({"children": [in_mode("remove", note("web", ""))], "pruning": "allow-empty"})).await;
     forger.delete().await;
     forger.gone().await;
     assert_eq!(theirs.get().await, before);
@@ -143,7 +148,12 @@ async fn it_is_pulled_only_from_a_listed_registry_and_reaches_no_file_socket_or_
     listener.set_nonblocking(true).unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     let escape = json!({"file": repository().join("LICENSE"), "port": port, "variable": "MARKER"});
-    is_refused(&tenant, "escape", json!({"data": {"escape": escape}}), &["file denied, port denied, variable denied"])
-        .await;
+    is_refused(
+        &tenant,
+        "escape",
+        json!({"data": {"escape": escape}, "misbehave": {}}),
+        &["file denied, port denied, variable denied"],
+    )
+    .await;
     assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }

@@ -18,7 +18,7 @@ async fn a_tenant_sees_its_own_reports_logs_and_failed_calls_and_no_others() {
     let right_to_the_plugin = ours.grant(&user, reading(&["plugins"])).await;
     let saying = |message: &str| json!({"logs": [{"message": message}], "objects": notes(&["a"])});
     let app = ready_echo(&ours, "app", saying("ours\u{1b}[2J")).await;
-    ready_echo(&ours, "side", saying("aside")).await;
+    ready_echo(&ours, "side", json!({"logs": [{"message": "aside"}]})).await;
     ready_echo(&theirs, "app", saying("theirs")).await;
 
     assert_contains(user.pintle(&["explain", "echo/app", &here]).succeeds().await, &["ConfigMap/a"]);
@@ -70,7 +70,7 @@ async fn a_tenant_sees_its_own_reports_logs_and_failed_calls_and_no_others() {
         app.stalled().await;
     }
     gone.delete().await;
-    converge(&app, json!({})).await;
+    converge(&app, saying("mended")).await;
     for (number, expected) in [("--failed", &["the second"][..]), ("--failed=2", &["Unheard", "then", "Secret/source"])]
     {
         let recording = user.pintle(&["record", "echo/app", number, &here]).succeeds().await;

@@ -135,6 +135,10 @@ impl Args {
         let checked = manifest.check_config(config.as_ref().unwrap_or(&json!({})));
         checked.with_context(|| format!("{} needs --config", manifest.name))?;
 
+        if self.tenant.is_some() && !(self.no_crds && self.no_rbac) {
+            tenant::check_crds(&manifest)?;
+            terminal::note("warning: the tenant's code chooses these roles and CRDs: read them before you apply them");
+        }
         let mut objects: Vec<Value> =
             manifest.crds.iter().filter(|_| !self.no_crds).map(|crd| crds::stamped(name, crd)).collect();
         if !self.no_rbac {

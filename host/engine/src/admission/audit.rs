@@ -28,6 +28,10 @@ pub struct Audit {
 /// An object that `old` refuses or fails on too is not counted. Rules for any kind are passed over.
 pub async fn audit(host: &Host, policy: &Arc<Policy>, old: Option<&Arc<Policy>>) -> Result<Audit, Error> {
     let mut audit = Audit::default();
+    let has_wildcard = policy.reach.reviews.iter().any(|rule| rule.group == "*" || rule.kind == "*");
+    if has_wildcard || !policy.reach.operations.contains(&ReviewOperation::Create) {
+        audit.samples.insert((false, "(not counted: only creates of the kinds that it names are tried)".into()));
+    }
     let rules = policy.reach.reviews.iter().filter(|_| policy.reach.operations.contains(&ReviewOperation::Create));
     let kinds: BTreeSet<_> =
         rules.filter(|rule| rule.group != "*" && rule.kind != "*").map(|it| (&it.group, &it.kind)).collect();

@@ -12,7 +12,6 @@ mod rotation;
 mod table;
 mod webhook;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,14 +20,13 @@ pub use gate::gate;
 use pintle_plan::text::printable;
 pub use policy::Policy;
 pub use registration::Registration;
-pub use table::{Entry, Pending, Policies};
-use tokio::sync::{Notify, watch};
+pub use table::{Entry, Knowledge, Pending, Policies};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 pub use webhook::{Webhook, WebhookAddress, WebhookOptions};
 
 use crate::api::PolicySpec;
 use crate::host::Host;
-use crate::served::Served;
 use crate::version::Candidate;
 
 const RETRY: Duration = Duration::from_secs(2);
@@ -40,7 +38,7 @@ pub fn serve_files(host: &Arc<Host>, files: &[(String, watch::Receiver<Candidate
         host.policies.set(host, id, manifest.reviews().then(|| Entry::Pending(Pending::of_file(&manifest))));
         tasks.spawn(follow_file(host.clone(), id.clone(), candidates.clone()));
     }
-    host.policies.complete();
+    host.policies.know(Knowledge::FirstHand);
 }
 
 async fn follow_file(host: Arc<Host>, id: String, mut candidates: watch::Receiver<Candidate>) {
@@ -65,27 +63,6 @@ async fn follow_file(host: Arc<Host>, id: String, mut candidates: watch::Receive
         }
         if candidates.changed().await.is_err() {
             return;
-        }
-    }
-}
-
-/// Keeps the webhook configurations of a file, while its Lease is held.
-pub async fn keep_registered(served: &Served) -> Infallible {
-    let (host, changed) = (&served.host, Arc::new(Notify::new()));
-    let Some(webhook) = &host.webhook else { return std::future::pending().await };
-    let (registration, mut told) = (Registration::new(served, &changed), None);
-    let (mut policies, mut trust) = (host.policies.changes(), webhook.trust());
-    loop {
-        let failure = registration.update(served).await.err().map(|error| printable(&error.to_string(), 2048));
-        if let Some(cause) = failure.as_ref().filter(|_| failure != told) {
-            tracing::warn!(plugin = &*served.id, cause, "the API server does not ask its policy");
-        }
-        told = failure;
-        tokio::select! {
-            () = changed.notified() => {}
-            Ok(()) = policies.changed() => {}
-            Ok(()) = trust.changed() => {}
-            () = tokio::time::sleep(RETRY), if told.is_some() => {}
         }
     }
 }

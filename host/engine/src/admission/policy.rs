@@ -35,7 +35,7 @@ pub struct Policy {
     pub(super) journal: Arc<Journal>,
     /// More calls than cores would only take the processor from other plugins.
     pub(super) calls: Semaphore,
-    scope: Arc<Scope>,
+    pub(super) scope: Arc<Scope>,
 }
 
 /// A policy's answer, after its mode and its failure policy. Each text names the policy.
@@ -109,10 +109,7 @@ impl Policy {
         // The API server has matched the namespace already, and knows of new ones sooner.
         let is_in_scope =
             subject.origin == ReviewOrigin::Admission || subject.object.iter().all(|it| self.scope.surrounds(it));
-        self.reach.matches(subject)
-            && is_in_scope
-            && !exemptions::is_exempt(host, &subject.key)
-            && !(self.tenant.is_some() && exemptions::is_above_tenants(host, subject))
+        self.reach.matches(subject) && is_in_scope && !exemptions::is_beyond(host, &self.plugin.id, subject)
     }
 
     /// What the plugin itself says.

@@ -121,6 +121,7 @@ impl View for Reading {
 
 impl Lookup for Reading {
     async fn find_kind(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+        self.policy.tenant.pace_write().await;
         self.tracker().resource(api_version, kind).await
     }
 

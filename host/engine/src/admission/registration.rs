@@ -1,21 +1,23 @@
 //! Keeps the webhook configurations by which the API server asks one policy.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
+use futures::FutureExt as _;
 use pintle_cluster::Tracker;
 use pintle_plan::Resource;
 use pintle_plan::access::Rule;
 use pintle_plan::request::{Operation, Write};
+use pintle_plan::text::{printable, shorten};
 use serde_json::{Value, json};
-use tokio::sync::{Notify, watch};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::{Mutex, Notify};
 
 use super::review::{Stage, TIMEOUT_SECONDS};
-use super::{Entry, Policy, exemptions};
+use super::{Entry, Policy, RETRY, exemptions};
 use crate::api::{FailurePolicy, Mode};
 use crate::belongings::{self, MUTATING, VALIDATING};
 use crate::error::{Error, persist_briefly};
-use crate::host::{Host, MANAGER};
+use crate::host::{DEFAULT_NAMESPACE, Host, MANAGER};
 use crate::ledger;
 use crate::served::Served;
 
@@ -23,28 +25,46 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 pub struct Registration {
     tracker: Tracker,
-    _kinds: Option<AbortOnDropHandle<()>>,
+    edited: Arc<Notify>,
+    /// Two updates at once could finish in the wrong order.
+    turn: Mutex<()>,
 }
 
 impl Registration {
-    /// `wake` is notified when an update may be due.
-    pub fn new(served: &Served, wake: &Arc<Notify>) -> Self {
-        let (woken, host) = (wake.clone(), &served.host);
-        let pass_on = |mut kinds: watch::Receiver<()>| {
-            let (wake, host, id) = (wake.clone(), host.clone(), served.id.clone());
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                while kinds.changed().await.is_ok() {
-                    host.policies.get(&id).inspect(|_| wake.notify_one());
-                }
-            }))
-        };
-        let _kinds = host.webhook.as_ref().map(|_| pass_on(host.cluster.kinds_changed()));
-        Self { tracker: host.cluster.tracker(None, move || woken.notify_one()), _kinds }
+    pub fn new(host: &Host) -> Self {
+        let edited = Arc::new(Notify::new());
+        let wake = edited.clone();
+        Self { tracker: host.cluster.tracker(None, move || wake.notify_one()), edited, turn: Mutex::default() }
+    }
+
+    /// Follows the policy, the certificates and the kinds, and undoes edits. It needs the Lease.
+    pub async fn keep(&self, served: &Served) -> Infallible {
+        let host = &served.host;
+        let Some(webhook) = &host.webhook else { return std::future::pending().await };
+        let (mut policies, mut trust, mut kinds) =
+            (host.policies.changes(), webhook.trust(), host.cluster.kinds_changed());
+        let mut told = None;
+        loop {
+            let entry = host.policies.get(&served.id);
+            let failure = self.update(served).await.err().map(|error| printable(&error.to_string(), 2048));
+            if let Some(cause) = failure.as_ref().filter(|_| failure != told && entry.is_some()) {
+                tracing::warn!(plugin = &*served.id, cause, "cannot tell the API server of its policy");
+            }
+            told = failure;
+            tokio::select! {
+                // Somebody may keep editing.
+                () = self.edited.notified() => tokio::time::sleep(RETRY / 10).await,
+                _ = policies.wait_for(|_| !Entry::are_same(entry.as_ref(), host.policies.get(&served.id).as_ref())).map(drop) => {}
+                Ok(()) = trust.changed(), if entry.is_some() => {}
+                Ok(()) = kinds.changed(), if entry.is_some() => {}
+                () = tokio::time::sleep(RETRY), if told.is_some() && entry.is_some() => {}
+            }
+        }
     }
 
     /// Those of a policy that cannot be asked now stay, so that it goes on failing as it was told to.
     pub async fn update(&self, served: &Served) -> Result<(), Error> {
-        let host = &served.host;
+        let (host, _turn) = (&served.host, self.turn.lock().await);
         let policy = match host.policies.get(&served.id) {
             Some(Entry::Serving(policy)) => Some(policy),
             Some(Entry::Pending(_)) => return Ok(()),
@@ -55,7 +75,7 @@ impl Registration {
                 Some(policy) => webhook(host, policy, stage).await?,
                 None => None,
             };
-            let key = resource.key("", &ledger::name(&served.id));
+            let key = resource.key("", &name(host, &served.id));
             let what = format!("keep the {key}");
             let live = persist_briefly(&what, || self.tracker.get(resource, &key)).await?;
             let written = match (wanted, live) {
@@ -80,6 +100,14 @@ impl Registration {
     }
 }
 
+/// Hosts in different namespaces may serve plugins of the same name.
+fn name(host: &Host, id: &str) -> String {
+    match host.home.as_str() {
+        DEFAULT_NAMESPACE => ledger::name(id),
+        home => shorten(&format!("pintle.host.{home}.{}", ledger::name(id)), 253),
+    }
+}
+
 /// With every default spelt out, so that it compares equal to what is stored.
 async fn webhook(host: &Host, policy: &Policy, stage: Stage) -> Result<Option<Value>, Error> {
     let Some(client) = host.webhook.as_ref().map(|webhook| webhook.client_config(&host.home, &policy.plugin.id, stage))
@@ -96,8 +124,7 @@ async fn webhook(host: &Host, policy: &Policy, stage: Stage) -> Result<Option<Va
     let (mut rules, mut conditions) = (Vec::new(), Vec::new());
     for rule in wanted {
         let Some(plural) = plural(host, rule).await? else { continue };
-        let subresources =
-            policy.reach.subresources.iter().filter(|_| plural != "*").map(|name| format!("{plural}/{name}"));
+        let subresources = policy.reach.subresources.iter().map(|name| format!("{plural}/{name}"));
         let resources: Vec<String> = std::iter::once(plural.clone()).chain(subresources).collect();
         rules.push(json!({"apiGroups": [rule.group], "apiVersions": ["*"], "resources": resources, "operations": operations, "scope": scope}));
         conditions.push(condition(rule, &plural));
@@ -114,8 +141,20 @@ async fn webhook(host: &Host, policy: &Policy, stage: Stage) -> Result<Option<Va
     let unreserved = format!(
         "!(request.resource.group in {groups}) && !(has(request.name) && request.name in {crds} && request.resource.resource == \"customresourcedefinitions\")"
     );
-    let mut match_conditions = vec![json!({"name": "unreserved", "expression": unreserved})];
-    if wanted.iter().any(|rule| !rule.names.is_empty() || !rule.namespaces.is_empty()) && !policy.tenant.is_some() {
+    let is_namespaced = "has(request.namespace) && request.namespace != \"\"";
+    let is_node = format!(
+        "has(request.userInfo.groups) && request.userInfo.groups.exists(it, it in {})",
+        json!(exemptions::NODE_GROUPS)
+    );
+    let mut match_conditions = vec![
+        json!({"name": "unreserved", "expression": unreserved}),
+        json!({"name": "no-node-joining", "expression": format!("({is_namespaced}) || !({is_node})")}),
+    ];
+    if wanted
+        .iter()
+        .any(|rule| !rule.names.is_empty() || !rule.namespaces.is_empty() || (rule.group == "*" && rule.kind != "*"))
+        && !policy.tenant.is_some()
+    {
         match_conditions.push(json!({"name": "granted", "expression": conditions.join(" || ")}));
     }
     let mut webhook = json!({
@@ -148,9 +187,12 @@ async fn plural(host: &Host, rule: &Rule) -> Result<Option<String>, Error> {
 
 /// The rule in CEL, whose strings and lists are those of JSON.
 fn condition(rule: &Rule, plural: &str) -> String {
-    let equal = [("resource.group", &*rule.group), ("resource.resource", plural)]
-        .into_iter()
-        .filter(|(_, value)| *value != "*");
+    let equal = [
+        ("resource.group", &*rule.group),
+        if plural == "*" { ("kind.kind", &rule.kind) } else { ("resource.resource", plural) },
+    ]
+    .into_iter()
+    .filter(|(_, value)| *value != "*");
     let listed =
         [("name", &rule.names), ("namespace", &rule.namespaces)].into_iter().filter(|(_, values)| !values.is_empty());
     let equal = equal.map(|(field, value)| format!("request.{field} == {}", json!(value)));

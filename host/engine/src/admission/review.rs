@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::policy::Decision;
+use super::table::Unknown;
 use super::{Entry, exemptions};
 use crate::host::Host;
 
@@ -70,16 +71,17 @@ pub async fn serve(
     let (deadline, uid) = (Instant::now() + PATIENCE, request.uid.clone());
     let subject = subject(&host, request).await.ok_or(StatusCode::BAD_REQUEST)?;
     let original = subject.object.clone();
-    let entry = timeout_at(deadline, host.policies.started(&id)).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
+    let entry = match exemptions::is_beyond(&host, &id, &subject) {
+        true => None,
+        // The API server's own `failurePolicy` decides.
+        false => host.policies.started(&id, deadline).await.map_err(|Unknown| StatusCode::SERVICE_UNAVAILABLE)?,
+    };
     let decision = match entry {
         Some(Entry::Serving(policy)) if policy.is_asked(&host, &subject) => {
             let judged = timeout_at(deadline, policy.judge(subject)).await;
             policy.weigh(judged.unwrap_or_else(|_| Err(format!("it gave no verdict within {PATIENCE:?}"))))
         }
-        // The API server's own `failurePolicy` decides.
-        Some(Entry::Pending(_)) if !exemptions::is_exempt(&host, &subject.key) => {
-            return Err(StatusCode::SERVICE_UNAVAILABLE);
-        }
+        Some(Entry::Pending(pending)) if pending.fails_closed() => Decision::unavailable(&id),
         _ => Decision::default(),
     };
     let mut response = respond(stage, decision, original.as_ref());

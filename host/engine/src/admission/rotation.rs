@@ -113,19 +113,25 @@ impl Rotation {
     /// Any replica may advance it. Of two that try at once, one is refused and reads it again.
     async fn own(&self, webhook: &Webhook) -> Result<(String, Succession), Refusal> {
         let live = self.read(SECRET).await?;
-        let stored = |key| live.as_ref().map(|live| value(live, key)).filter(|stored| !stored.is_empty());
-        let earlier: Option<Succession> = stored("certificates").and_then(|json| serde_json::from_str(&json).ok());
+        let stored = |key: &str| live.as_ref().map(|live| value(live, key)).filter(|stored| !stored.is_empty());
         let (name, life) = (webhook.server_name(&self.host.home), millis(webhook.options.certificate_life));
+        // Hosts that go by different names share the Secret.
+        let key = format!("certificates-{}", digest(&name, 12));
+        let earlier: Option<Succession> = stored(&key).and_then(|json| serde_json::from_str(&json).ok());
         let succession = Succession::advanced(earlier.as_ref(), &name, live::now(), life)
             .map_err(|error| Refusal::new(400, "BadName", format!("cannot make a certificate for {name}: {error}")))?;
         let in_use = Some(webhook.trust.borrow().token.clone()).filter(|token| !token.is_empty());
         let token = stored("token").or(in_use).unwrap_or_else(|| digest(rand::random::<[u8; 32]>(), 64));
         if earlier.as_ref() != Some(&succession) || stored("token").is_none() {
             let version = live.as_ref().map_or(CREATE_ONLY, Object::resource_version);
-            let data = json!({"token": BASE64_STANDARD.encode(&token), "certificates": BASE64_STANDARD.encode(json!(succession).to_string())});
+            let data = json!({"token": BASE64_STANDARD.encode(&token), key: BASE64_STANDARD.encode(json!(succession).to_string())});
             let metadata = json!({"name": SECRET, "namespace": self.host.home, "resourceVersion": version});
             let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
-            let (resource, operation) = (secrets(), Operation::Apply { body, status: false });
+            let operation = match live {
+                Some(_) => Operation::Merge { patch: body, status: false },
+                None => Operation::Apply { body, status: false },
+            };
+            let resource = secrets();
             let write =
                 Write { key: resource.key(&self.host.home, SECRET), resource, manager: MANAGER.into(), operation };
             self.host.cluster.write(&write, &Permit::always()).await?;

@@ -10,6 +10,7 @@ use pintle_plan::identity::kind_title;
 use pintle_plan::manifest::Manifest;
 use pintle_plan::plugin::split_tenant;
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 
 use super::Policy;
 use crate::api::{Account, FailurePolicy, Mode, PolicySpec};
@@ -39,8 +40,12 @@ impl Pending {
         Self { kinds: reviewed.map(|rule| rule.title()).collect(), spec: PolicySpec::default(), is_starting: true }
     }
 
+    pub(super) fn fails_closed(&self) -> bool {
+        (self.spec.mode, self.spec.failure_policy) == (Mode::Enforce, FailurePolicy::Fail)
+    }
+
     pub(super) fn holds_up(&self) -> bool {
-        self.spec.mode == Mode::Enforce && (self.is_starting || self.spec.failure_policy == FailurePolicy::Fail)
+        self.fails_closed() || (self.spec.mode == Mode::Enforce && self.is_starting)
     }
 
     fn covers(&self, key: &Key) -> bool {
@@ -57,14 +62,27 @@ impl Entry {
         }
     }
 
-    fn is(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Serving(ours), Self::Serving(theirs)) => Arc::ptr_eq(ours, theirs),
-            (Self::Pending(ours), Self::Pending(theirs)) => ours == theirs,
-            _ => false,
+    pub(super) fn are_same(ours: Option<&Self>, theirs: Option<&Self>) -> bool {
+        match (ours, theirs) {
+            (Some(Self::Serving(ours)), Some(Self::Serving(theirs))) => Arc::ptr_eq(ours, theirs),
+            (Some(Self::Pending(ours)), Some(Self::Pending(theirs))) => ours == theirs,
+            _ => ours.is_none() && theirs.is_none(),
         }
     }
 }
+
+/// What it means if a plugin has no entry.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Knowledge {
+    #[default]
+    None,
+    /// The leader may have put its policy in force a moment ago.
+    SecondHand,
+    /// It has no policy.
+    FirstHand,
+}
+
+pub struct Unknown;
 
 /// Those of one tenant, or those for the whole cluster.
 #[derive(Default)]
@@ -77,8 +95,8 @@ struct Group {
 pub struct Policies {
     /// By tenant, which is empty for the cluster.
     groups: RwLock<HashMap<String, Group>>,
-    /// Whether every policy has an entry by now. It fires at each change.
-    is_complete: watch::Sender<bool>,
+    /// It also fires at each change of an entry.
+    knowledge: watch::Sender<Knowledge>,
     /// Whom the ClusterPlugins write as, by their names.
     pub accounts: RwLock<HashMap<String, Account>>,
 }
@@ -99,7 +117,7 @@ impl Policies {
     /// A request under way keeps the policy that it began with.
     pub fn set(&self, host: &Host, id: &str, entry: Option<Entry>) {
         let (tenant, old) = (group_of(id), self.get(id));
-        if old.as_ref().zip(entry.as_ref()).map_or(old.is_none() && entry.is_none(), |(old, new)| old.is(new)) {
+        if Entry::are_same(old.as_ref(), entry.as_ref()) {
             return;
         }
         let mut groups = self.groups.write();
@@ -111,29 +129,36 @@ impl Policies {
         };
         groups.retain(|_, group| !group.entries.is_empty());
         drop(groups);
-        self.is_complete.send_modify(|_| {});
+        self.knowledge.send_modify(|_| {});
         let is_gated = |served: &&Arc<Served>| tenant.is_empty() || served.tenant.namespace() == Some(tenant);
         host.plugins().iter().filter(is_gated).for_each(|served| served.retry_unready());
     }
 
-    pub fn complete(&self) {
-        self.is_complete.send_replace(true);
+    pub fn know(&self, knowledge: Knowledge) {
+        self.knowledge.send_replace(knowledge);
     }
 
-    pub(super) fn changes(&self) -> watch::Receiver<bool> {
-        self.is_complete.subscribe()
+    /// Whether no request would have to wait for a policy of the whole cluster.
+    pub fn have_started(&self) -> bool {
+        let is_starting = |entry: &Entry| matches!(entry, Entry::Pending(pending) if pending.is_starting);
+        let knowledge = *self.knowledge.borrow();
+        knowledge != Knowledge::None
+            && !self.groups.read().get("").is_some_and(|it| it.entries.values().any(is_starting))
     }
 
-    /// Waits while the policy is starting.
-    pub(super) async fn started(&self, id: &str) -> Option<Entry> {
-        let has_started = |is_complete: &bool| match self.get(id) {
+    pub(super) fn changes(&self) -> watch::Receiver<Knowledge> {
+        self.knowledge.subscribe()
+    }
+
+    /// Waits while the policy is starting, or may be about to.
+    pub(super) async fn started(&self, id: &str, deadline: Instant) -> Result<Option<Entry>, Unknown> {
+        let has_started = |knowledge: &Knowledge| match self.get(id) {
             Some(Entry::Pending(pending)) => !pending.is_starting,
             Some(Entry::Serving(_)) => true,
-            None => *is_complete,
+            None => *knowledge == Knowledge::FirstHand,
         };
-        // The sender lives as long as `self`.
-        let _ = self.changes().wait_for(has_started).await;
-        self.get(id)
+        let is_late = timeout_at(deadline, self.changes().wait_for(has_started)).await.is_err();
+        Some(self.get(id)).filter(|entry| entry.is_some() || !is_late).ok_or(Unknown)
     }
 
     /// It changes with any policy that gates such a plugin.

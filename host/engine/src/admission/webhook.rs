@@ -17,6 +17,8 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::review::{self, Stage};
 use super::rotation::Rotation;
@@ -64,6 +66,8 @@ pub struct Webhook {
     address: WebhookAddress,
     listener: Mutex<Option<TcpListener>>,
     own_user: OnceLock<String>,
+    closing: CancellationToken,
+    server: TaskTracker,
     pub(super) trust: watch::Sender<Trust>,
     pub(super) tls: RwLock<Option<Arc<ServerConfig>>>,
 }
@@ -80,8 +84,17 @@ impl Webhook {
             given => given.unwrap_or(WebhookAddress::Direct { host: local.ip().to_string(), port: local.port() }),
         };
         tracing::info!(address = %local, "listening for admission");
-        let (own_user, trust, tls) = Default::default();
-        Ok(Self { options: options.clone(), address, listener: Mutex::new(Some(listener)), own_user, trust, tls })
+        let (own_user, closing, server, trust, tls) = Default::default();
+        Ok(Self {
+            options: options.clone(),
+            address,
+            listener: Mutex::new(Some(listener)),
+            own_user,
+            closing,
+            server,
+            trust,
+            tls,
+        })
     }
 
     /// Returns once it has a certificate.
@@ -96,16 +109,29 @@ impl Webhook {
         let routes = Router::new().route("/{stage}/{pass}/{*id}", post(review::serve));
         let routes = routes.layer(DefaultBodyLimit::max(LARGEST_REQUEST)).with_state(host.clone());
         let listener = TlsListener { host: host.clone(), listener, handshakes: JoinSet::new() };
-        tasks.spawn(async move {
-            if let Err(error) = axum::serve(listener, routes).await {
+        let serving = axum::serve(listener, routes).with_graceful_shutdown(webhook.closing.clone().cancelled_owned());
+        tasks.spawn(webhook.server.track_future(async move {
+            if let Err(error) = serving.await {
                 tracing::error!(%error, "admission has stopped");
             }
-        });
+        }));
         Ok(())
     }
 
+    pub(crate) fn is_ready(&self) -> bool {
+        self.tls.read().is_some() && !self.closing.is_cancelled()
+    }
+
+    /// Takes no more connections, and answers the requests under way.
+    pub(crate) async fn drain(&self) {
+        self.closing.cancel();
+        self.server.close();
+        // A client that never finishes its request is not worth waiting for.
+        let _ = tokio::time::timeout(Duration::from_secs(review::TIMEOUT_SECONDS), self.server.wait()).await;
+    }
+
     /// It fires when the webhook configurations must change.
-    pub(crate) fn trust(&self) -> watch::Receiver<Trust> {
+    pub(super) fn trust(&self) -> watch::Receiver<Trust> {
         self.trust.subscribe()
     }
 

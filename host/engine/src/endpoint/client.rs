@@ -175,11 +175,7 @@ async fn get(url: String) -> Result<Option<Bytes>, String> {
     let status = response.status();
     let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
     let body = body.map_err(|error| error.to_string())?.to_bytes();
-    match status {
-        StatusCode::FORBIDDEN => Ok(None),
-        StatusCode::SERVICE_UNAVAILABLE => Err(String::from_utf8_lossy(&body).into_owned()),
-        _ => Ok(Some(body)),
-    }
+    Ok((status != StatusCode::FORBIDDEN).then_some(body))
 }
 
 pub(super) fn escape(text: &str) -> String {

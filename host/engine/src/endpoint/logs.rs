@@ -54,8 +54,6 @@ impl Endpoint {
                 return Ok(Some(lines));
             }
         }
-        Err(refused(
-            "the host does not take its key: check that it serves this cluster, and try again in a minute".into(),
-        ))
+        Err(refused("the host does not take its key: check that the plugin exists, and see the host's log".into()))
     }
 }

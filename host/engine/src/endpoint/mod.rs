@@ -25,6 +25,7 @@ pub use crate::journal::Line;
 pub(crate) async fn serve(listener: TcpListener, host: Arc<Host>) {
     let routes = Router::new()
         .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
         .route("/challenge", get(proof::challenge))
         .route("/explain", get(explain))
         .route("/logs", get(logs::serve))
@@ -41,12 +42,24 @@ async fn health(State(host): State<Arc<Host>>) -> (StatusCode, String) {
     }
 }
 
+/// Whether it can answer the API server at once. A Service should send it nothing before.
+async fn readiness(State(host): State<Arc<Host>>) -> (StatusCode, &'static str) {
+    match &host.webhook {
+        Some(webhook) if !webhook.is_ready() || !host.policies.have_started() => {
+            (StatusCode::SERVICE_UNAVAILABLE, "its policies are not in force\n")
+        }
+        _ => (StatusCode::OK, "ok\n"),
+    }
+}
+
 /// One report for each plugin that serves the parent.
 async fn explain(
     State(host): State<Arc<Host>>,
     Query(asked): Query<ParentProof>,
 ) -> Result<Json<Vec<Report>>, Unproven> {
-    let plugins = host.plugins();
+    let mut plugins = host.plugins();
+    // A tenant's account may not be allowed to get the parent.
+    plugins.sort_by_key(|served| served.tenant.is_some());
     let reports: Vec<_> = plugins.iter().filter_map(|served| Some((served, served.report(&asked.parent)?))).collect();
     asked.check(reports.first().ok_or(Unproven)?.0).await?;
     Ok(Json(reports.into_iter().map(|(_, report)| report).collect()))

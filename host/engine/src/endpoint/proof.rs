@@ -13,14 +13,16 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt as _, TryStreamExt as _};
 use pintle_cluster::{Cluster, Permit};
 use pintle_plan::contract::{Millis, ObjectRef};
+use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::text::{digest, printable};
-use pintle_plan::{Key, Object};
+use pintle_plan::{Key, Object, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Semaphore};
 
 use super::client::{escape, own_pod};
+use crate::belongings::CONFIG_MAPS;
 use crate::host::Host;
 use crate::served::Served;
 use crate::{api, ledger, live};
@@ -43,7 +45,7 @@ pub struct Challenge {
     pub time: Millis,
     /// As `namespace/name`, or nothing outside a Pod.
     pub pod: String,
-    /// The object with the key of the plugin that was named, if the host serves that.
+    /// The object with the key of the plugin that was named, if the host may be serving that.
     pub keyholder: Option<ObjectRef>,
 }
 
@@ -81,15 +83,23 @@ pub struct Named {
     plugin: Option<String>,
 }
 
-pub async fn challenge(State(host): State<Arc<Host>>, Query(named): Query<Named>) -> Result<Json<Challenge>, Response> {
-    let keyholder = match named.plugin.and_then(|id| host.plugin(&id)) {
-        Some(served) => Some(served.keyring.renew(&served).await.map_err(|refusal| {
-            tracing::warn!(plugin = &*served.id, cause = printable(&refusal.message, 1024), "cannot put out its key");
-            (StatusCode::SERVICE_UNAVAILABLE, "the host cannot put out the plugin's key: see its log").into_response()
-        })?),
-        None => None,
+/// For a tenant's plugin, the reply is the same whether or not there is one.
+pub async fn challenge(State(host): State<Arc<Host>>, Query(named): Query<Named>) -> Json<Challenge> {
+    let id = named.plugin.unwrap_or_default();
+    let served = host.plugin(&id);
+    let (resource, key) = match host.serves_files {
+        true => (CONFIG_MAPS.clone(), CONFIG_MAPS.key(&host.home, &ledger::name(&id))),
+        false => api::locate(&id),
     };
-    Ok(Json(Challenge { time: live::now(), pod: own_pod(&host), keyholder }))
+    if let Some(served) = &served
+        && let Err(refusal) = served.keyring.renew(&host, &resource, &key).await
+    {
+        tracing::warn!(plugin = id, cause = printable(&refusal.message, 1024), "cannot put out its key");
+    }
+    let is_told = served.is_some() || (split_tenant(&id).is_some() && !host.serves_files);
+    let namespace = Some(key.namespace).filter(|namespace| !namespace.is_empty());
+    let holder = ObjectRef { api_version: resource.api_version.clone(), kind: key.kind, namespace, name: key.name };
+    Json(Challenge { time: live::now(), pod: own_pod(&host), keyholder: is_told.then_some(holder) })
 }
 
 #[derive(Deserialize)]
@@ -127,30 +137,24 @@ pub struct PluginProof {
 impl PluginProof {
     pub async fn check(&self, host: &Host) -> Result<Arc<Served>, Unproven> {
         let served = host.plugin(&self.plugin).ok_or(Unproven)?;
-        let current = served.keyring.0.lock().await.clone().filter(|(made, _)| live::now() < made + LIFE);
+        let current = served.keyring.current.lock().await.clone().filter(|(made, _)| live::now() < made + LIFE);
         Challenge::at(host, self.time)?.check(&self.key, &json!(current.ok_or(Unproven)?.1))?;
         Ok(served)
     }
 }
 
-/// A plugin's key, and when it was made.
 #[derive(Default)]
-pub struct Keyring(Mutex<Option<(Millis, String)>>);
+pub struct Keyring {
+    /// The plugin's key, and when it was made.
+    current: Mutex<Option<(Millis, String)>>,
+    /// A proof can be sent many times, and a recording is large.
+    pub recording: Mutex<()>,
+}
 
 impl Keyring {
     /// Writes at most twice a minute, however often it is asked. A file has no resource, but a ledger.
-    async fn renew(&self, served: &Served) -> Result<ObjectRef, Refusal> {
-        let (host, ledger) = (&served.host, &served.children.ledger);
-        let (resource, key) =
-            if host.serves_files { (ledger.resource.clone(), ledger.key.clone()) } else { api::locate(&served.id) };
-        let namespace = Some(key.namespace.clone()).filter(|namespace| !namespace.is_empty());
-        let holder = ObjectRef {
-            api_version: resource.api_version.clone(),
-            kind: key.kind.clone(),
-            namespace,
-            name: key.name.clone(),
-        };
-        let mut current = self.0.lock().await;
+    async fn renew(&self, host: &Host, resource: &Arc<Resource>, key: &Key) -> Result<(), Refusal> {
+        let (mut current, resource, key) = (self.current.lock().await, resource.clone(), key.clone());
         if current.as_ref().is_none_or(|(made, _)| live::now() > made + LIFE / 2) {
             let secret = digest(rand::random::<[u8; 32]>(), 32);
             let mut body = json!({"metadata": {"name": key.name, "annotations": {KEY: secret}}});
@@ -166,7 +170,7 @@ impl Keyring {
                 .await?;
             *current = Some((live::now(), secret));
         }
-        Ok(holder)
+        Ok(())
     }
 }
 

@@ -61,7 +61,7 @@ pub async fn serve(
 ) -> Result<Json<Reply>, Unproven> {
     let served = plugin.check(&host).await?;
     parent.check(&served).await?;
-    let challenge = Challenge::at(&host, parent.time)?;
+    let (challenge, _turn) = (Challenge::at(&host, parent.time)?, served.keyring.recording.lock().await);
     let work = answer(served.clone(), parent.parent, wanted, move |objects| {
         challenge.check(&others.objects, &facts(objects)).is_ok()
     });

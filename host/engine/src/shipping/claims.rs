@@ -50,6 +50,14 @@ impl Claims {
         self.tell(plugin, earlier.is_some());
     }
 
+    /// Whether a ClusterPlugin has come to own a kind that this tenant's plugin does.
+    pub fn is_outranked(&self, plugin: &str) -> bool {
+        let all = self.0.lock();
+        let higher = || all.iter().filter(|(other, _)| split_tenant(other).is_none()).flat_map(|(_, claims)| claims);
+        let ours = all.get(plugin).filter(|_| split_tenant(plugin).is_some());
+        ours.is_some_and(|ours| ours.iter().any(|ours| higher().any(|theirs| theirs.kind == ours.kind)))
+    }
+
     /// Fires when a ClusterPlugin's claims change, which tenants must give way to.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.1.subscribe()

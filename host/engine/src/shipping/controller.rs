@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Term;
-use super::enforcement::InForce;
+use super::enforcement::{self, InForce};
 use super::shelf::Shelf;
 use super::source::Follower;
 use super::terms::{self, Terms};
@@ -50,7 +50,7 @@ pub struct Controller {
     /// The revision and percentage of the canary step, and since when this host has served it.
     pub(super) step_began: Option<(String, u8, Instant)>,
     pub(super) in_force: Option<InForce>,
-    pub(super) registration: Registration,
+    pub(super) registration: Arc<Registration>,
     pub(super) is_leaving: bool,
 }
 
@@ -66,12 +66,13 @@ impl Controller {
     pub(super) async fn run(term: Arc<Term>, id: String, wake: Arc<Notify>) {
         loop {
             let mut controller = Self::new(&term, &id, wake.clone());
-            let served = controller.served.clone();
+            let (served, registration) = (controller.served.clone(), controller.registration.clone());
             tokio::select! {
                 () = controller.keep_looking() => {}
+                never = registration.keep(&served), if !term.is_standby => match never {},
                 () = served.cluster.revoked(), if served.tenant.is_some() => {}
             }
-            tracing::info!(plugin = id, "its account has lost access: starting over");
+            tracing::info!(plugin = id, "its account has lost access, or a cache is too large: starting over");
             controller
                 .give_up_policy(controller.terms.as_ref().map(|(terms, _)| terms.policy.clone()).unwrap_or_default());
             served.retire().await;
@@ -91,7 +92,7 @@ impl Controller {
         let (rules, source_digest, unheld) = Default::default();
         let (term, storage) = (term.clone(), Storage::Unread);
         Self {
-            registration: Registration::new(&served, &wake),
+            registration: Arc::new(Registration::new(&term.host)),
             in_force: None,
             is_leaving: false,
             wake,
@@ -123,8 +124,10 @@ impl Controller {
             self.served.tenant.pace_write().await;
             // A look can take long, and new orders must not wait for it.
             let mut was_woken = false;
+            let rank = || (term.catalog.has_seat(&name), term.claims.is_outranked(&name));
+            let ranked = rank();
             let overtaken = async {
-                while term.catalog.get(&name).is_some_and(|now| orders(&now) == orders(&resource)) {
+                while term.catalog.get(&name).is_some_and(|now| orders(&now) == orders(&resource)) && rank() == ranked {
                     wake.notified().await;
                     was_woken = true;
                 }
@@ -138,7 +141,6 @@ impl Controller {
                 true => verdict,
                 false => self.publish(&resource, self.register(&resource, verdict).await).await,
             };
-            let verdict = self.recheck().into_iter().fold(verdict, Verdict::again);
             if !was_woken {
                 let _ = tokio::time::timeout(verdict.again.unwrap_or(term.host.options.resync), wake.notified()).await;
             }
@@ -161,6 +163,7 @@ impl Controller {
             self.stop().await;
             return Ok(idle);
         }
+        enforcement::expect_policy(&self.term.host, &self.served.id, resource);
         self.storage = Storage::Unread;
         self.check_ledger().await?;
         let (spec, _) = self.read_spec(resource)?;
@@ -186,11 +189,12 @@ impl Controller {
         if self.term.is_standby {
             return self.follow(resource).await;
         }
-        self.check_ledger().await?;
         if self.is_leaving {
+            self.check_ledger().await?;
             return self.remove(resource).await;
         }
         self.check_seat().await?;
+        self.check_ledger().await?;
         self.set_finalizer(resource, true).await?;
         let (spec, flaw) = self.read_spec(resource)?;
         let missing = self.serve(resource, &spec).await?;

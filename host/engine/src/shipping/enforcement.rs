@@ -1,14 +1,14 @@
 //! Keeps the policy of a plugin's active version in force, and finds out what it makes of the stored objects.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use pintle_plan::Object;
 use pintle_plan::report::Standing;
 use serde::Deserialize as _;
-use tokio::sync::watch;
-use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
 
 use super::catalog::Catalog;
 use super::controller::Controller;
@@ -18,6 +18,7 @@ use crate::api::{PolicySpec, PolicyStatus, Spec, Status};
 use crate::host::Host;
 use crate::rollout::Build;
 use crate::scope::Scope;
+use crate::served::Served;
 use crate::version::Candidate;
 
 /// How often a tenant's right to review is checked.
@@ -29,9 +30,9 @@ pub struct InForce {
     revision: String,
     /// There is a new one whenever the terms change.
     scope: Arc<Scope>,
-    checked: Instant,
+    is_outdated: Arc<AtomicBool>,
     audit: watch::Receiver<Option<Judged<Audit>>>,
-    _auditing: Option<AbortOnDropHandle<()>>,
+    _tasks: JoinSet<()>,
 }
 
 /// Before any plugin writes, holds a place for each policy that was in force.
@@ -39,13 +40,47 @@ pub fn expect_policies(host: &Host, catalog: &Catalog) {
     for id in host.policies.ids().iter().filter(|id| !catalog.has(id)) {
         host.policies.set(host, id, None);
     }
-    for (id, resource) in catalog.all().filter(|(id, _)| host.policies.get(id).is_none()) {
+    catalog.all().for_each(|(id, resource)| expect_policy(host, &id, &resource));
+}
+
+pub fn expect_policy(host: &Host, id: &str, resource: &Object) {
+    if let Some(status) = Status::of(resource).policy.filter(|_| host.policies.get(id).is_none()) {
         let spec = PolicySpec::deserialize(&resource.value()["spec"]["policy"]).unwrap_or_default();
-        let pending =
-            Status::of(&resource).policy.map(|status| Pending { kinds: status.kinds, spec, is_starting: true });
-        host.policies.set(host, &id, pending.map(Entry::Pending));
+        host.policies.set(host, id, Some(Entry::Pending(Pending { kinds: status.kinds, spec, is_starting: true })));
     }
-    host.policies.complete();
+}
+
+async fn keep_auditing(
+    host: Arc<Host>,
+    policy: Arc<Policy>,
+    latest: watch::Sender<Option<Judged<Audit>>>,
+    wake: Arc<Notify>,
+) {
+    loop {
+        let audit = admission::audit(&host, &policy, None).await.map_err(Verdict::from);
+        let pause = if audit.is_ok() { host.options.resync } else { AUDIT_RETRY };
+        if latest.send_replace(Some(audit.clone())) != Some(audit) {
+            wake.notify_one();
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+/// Returns once a tenant's rights have changed. What it has lost, it loses at once, whatever its controller is busy with.
+async fn follow_rights(served: &Served, candidate: &Candidate, policy: &Policy) {
+    // Rights that it lacks are looked for more often.
+    let pause = if policy.withheld.is_empty() { RECHECK } else { RECHECK / 6 }.min(served.host.options.resync);
+    let reach = loop {
+        tokio::time::sleep(pause).await;
+        match Policy::reach(served, candidate, &policy.spec).await.ok().flatten() {
+            Some((reach, withheld)) if reach == policy.reach && withheld == policy.withheld => {}
+            changed => break changed.unwrap_or_default().0,
+        }
+    };
+    if !policy.reach.reviews.iter().all(|rule| reach.reviews.contains(rule)) {
+        let pending = Pending { kinds: policy.kinds(), spec: policy.spec.clone(), is_starting: true };
+        served.host.policies.set(&served.host, &served.id, Some(Entry::Pending(pending)));
+    }
 }
 
 impl Controller {
@@ -67,37 +102,33 @@ impl Controller {
 
     async fn renew_policy(&mut self, build: &Build, spec: &Spec) -> Judged<()> {
         let (candidate, scope) = self.candidate(build, spec).await?;
-        let (recheck, revision) = (self.recheck(), build.revision());
-        if let Some(it) = self.in_force.as_mut().filter(|it| it.revision == revision && Arc::ptr_eq(&it.scope, &scope))
-        {
-            if recheck.is_none_or(|recheck| it.checked.elapsed() < recheck) {
-                return Ok(());
-            }
-            let reach = Policy::reach(&self.served, &candidate, &it.policy.spec).await?;
-            if reach.is_some_and(|(reach, withheld)| reach == it.policy.reach && withheld == it.policy.withheld) {
-                it.checked = Instant::now();
-                return Ok(());
-            }
+        let revision = build.revision();
+        let is_current = |it: &InForce| {
+            it.revision == revision && Arc::ptr_eq(&it.scope, &scope) && !it.is_outdated.load(Ordering::SeqCst)
+        };
+        if self.in_force.as_ref().is_some_and(is_current) {
+            return Ok(());
         }
         let Some(policy) = self.open_policy(&candidate).await? else {
             self.withdraw_policy();
             return Ok(());
         };
-        let (host, wake, audited) = (self.term.host.clone(), self.wake.clone(), policy.clone());
-        host.policies.set(&host, &self.served.id, Some(Entry::Serving(policy.clone())));
-        let (sender, audit) = watch::channel(None);
-        let auditing = async move {
-            loop {
-                let audit = admission::audit(&host, &audited, None).await.map_err(Verdict::from);
-                let pause = if audit.is_ok() { host.options.resync } else { AUDIT_RETRY };
-                if sender.send_replace(Some(audit.clone())) != Some(audit) {
-                    wake.notify_one();
-                }
-                tokio::time::sleep(pause).await;
-            }
-        };
-        let _auditing = (!self.term.is_standby).then(|| AbortOnDropHandle::new(tokio::spawn(auditing)));
-        self.in_force = Some(InForce { policy, revision, scope, checked: Instant::now(), audit, _auditing });
+        let (host, (sender, audit), mut tasks) = (&self.term.host, watch::channel(None), JoinSet::new());
+        let is_outdated = Arc::new(AtomicBool::new(false));
+        if !self.term.is_standby {
+            tasks.spawn(keep_auditing(host.clone(), policy.clone(), sender, self.wake.clone()));
+        }
+        if self.served.tenant.is_some() {
+            let (served, policy, is_outdated, wake) =
+                (self.served.clone(), policy.clone(), is_outdated.clone(), self.wake.clone());
+            tasks.spawn(async move {
+                follow_rights(&served, &candidate, &policy).await;
+                is_outdated.store(true, Ordering::SeqCst);
+                wake.notify_one();
+            });
+        }
+        self.in_force = Some(InForce { policy: policy.clone(), revision, scope, is_outdated, audit, _tasks: tasks });
+        host.policies.set(host, &self.served.id, Some(Entry::Serving(policy)));
         Ok(())
     }
 
@@ -105,12 +136,6 @@ impl Controller {
         let Some((terms, scope)) = &self.terms else { return Ok(None) };
         let opened = Policy::open(&self.served, candidate, &terms.policy, terms.namespaces.clone(), scope.clone());
         Ok(opened.await?.map(Arc::new))
-    }
-
-    /// Rights that it lacks are looked for more often.
-    pub(super) fn recheck(&self) -> Option<Duration> {
-        let policy = &self.in_force.as_ref().filter(|_| self.served.tenant.is_some())?.policy;
-        Some(if policy.withheld.is_empty() { RECHECK } else { RECHECK / 6 }.min(self.term.host.options.resync))
     }
 
     pub(super) fn withdraw_policy(&mut self) {

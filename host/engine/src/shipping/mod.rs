@@ -23,13 +23,14 @@ use futures::future::join_all;
 use pintle_cluster::Permit;
 use pintle_plan::plugin::split_tenant;
 use pintle_plan::text::printable;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::catalog::Catalog;
 use self::claims::Claims;
 use self::controller::Controller;
+use crate::admission::Knowledge;
 use crate::api::{self, Status};
 use crate::belongings;
 use crate::crds::{Extent, Installer};
@@ -107,22 +108,18 @@ impl Term {
     ) -> Result<(Arc<Self>, mpsc::UnboundedReceiver<String>), Error> {
         let (catalog, changed) = Catalog::open(host).await?;
         enforcement::expect_policies(host, &catalog);
+        host.policies.know(if is_standby { Knowledge::SecondHand } else { Knowledge::FirstHand });
         Ok((Arc::new(Self { host: host.clone(), permit, is_standby, catalog, claims: Claims::default() }), changed))
     }
 
     async fn supervise(self: Arc<Self>, mut changed: mpsc::UnboundedReceiver<String>) -> Infallible {
         let mut controllers: HashMap<String, (Arc<Notify>, AbortOnDropHandle<()>)> = HashMap::new();
         let (host, mut claims, mut sweeps) = (&self.host, self.claims.changes(), JoinSet::new());
-        let mut trust = host.webhook.as_ref().map_or_else(|| watch::channel(Default::default()).1, |it| it.trust());
         loop {
             let id = tokio::select! {
                 Some(id) = changed.recv() => id,
                 Ok(()) = claims.changed() => {
                     controllers.iter().filter(|(id, _)| split_tenant(id).is_some()).for_each(|(_, (wake, _))| wake.notify_one());
-                    continue;
-                }
-                Ok(()) = trust.changed() => {
-                    controllers.values().for_each(|(wake, _)| wake.notify_one());
                     continue;
                 }
                 Some(_) = sweeps.join_next() => continue,

@@ -1,5 +1,6 @@
 //! A plugin whose resource is being deleted: its children stay, and no parent is left stuck.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_plan::plugin::SKIP_FINALIZE;
@@ -7,7 +8,7 @@ use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::selector::Selector;
 use pintle_plan::text::printable;
 use pintle_plan::world::Selection;
-use pintle_plan::{Key, Object, Plugin};
+use pintle_plan::{Key, Object, Plugin, Resource};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -24,7 +25,10 @@ const UNHOLD: &str = "take the plugin's finalizer off its parents";
 impl Controller {
     pub(super) async fn remove(&mut self, resource: &Object) -> Judged {
         let is_forced = resource.annotation(SKIP_FINALIZE).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
-        if !is_forced && resource.annotation(RELEASED).is_none() && resource.has_finalizer(FINALIZER) {
+        let is_tenants = self.served.tenant.is_some();
+        // A namespace that is being deleted loses its role bindings first.
+        let is_evicted = is_tenants && self.is_namespace_terminating(resource).await?;
+        if !is_forced && !is_evicted && resource.annotation(RELEASED).is_none() && resource.has_finalizer(FINALIZER) {
             // The parents that are waited for need their plugin. If it cannot serve, they are still named.
             self.commit(History::abort_canary).await?;
             if let Ok((spec, _)) = self.read_spec(resource) {
@@ -47,18 +51,19 @@ impl Controller {
         }
         self.stop().await;
         let mut unheld = self.handover().unhold_parents().await;
-        let is_tenants = self.served.tenant.is_some();
-        // A namespace that is being deleted loses its role bindings first.
-        if is_tenants && unheld.as_ref().is_err_and(Refusal::is_final) {
+        if is_evicted && unheld.as_ref().is_err_and(Refusal::is_final) {
             unheld = Handover { cluster: &self.term.host.cluster, ..self.handover() }.unhold_parents().await;
         }
         match unheld {
             Err(refusal) if (is_forced || is_tenants) && refusal.is_final() => {
                 let cause = printable(&refusal.message, 1024);
+                let finalizer = self.handover().plugin.finalizer();
+                let fix = if is_tenants { "remove it from any that has it" } else { "run `pintle release`" };
                 tracing::warn!(
                     plugin = &*self.served.id,
+                    finalizer,
                     cause,
-                    "leaving its finalizer on the parents: run `pintle release`"
+                    "leaving its finalizer on the parents: {fix}"
                 );
             }
             unheld => drop(unheld.map_err(|refusal| Verdict::refused(UNHOLD, &refusal))?),
@@ -70,6 +75,14 @@ impl Controller {
         }
         self.set_finalizer(resource, false).await?;
         Ok(Verdict::working("Deleting", "its children keep running"))
+    }
+
+    async fn is_namespace_terminating(&self, resource: &Object) -> Judged<bool> {
+        let namespaces = Arc::new(Resource::core("Namespace", "namespaces", false));
+        let found = self.term.host.cluster.fetch(&namespaces, &namespaces.key("", resource.namespace())).await;
+        Ok(found
+            .map_err(|refusal| Verdict::refused("read its namespace", &refusal))?
+            .is_none_or(|it| it.is_terminating()))
     }
 
     /// A rollout can end with no version for a kind, whose parents could then never be deleted.

@@ -11,6 +11,7 @@ use pintle_sandbox::{Limits, Program};
 use serde_json::Value;
 
 use crate::api::{self, Account, PolicySpec, Spec, units};
+use crate::belongings;
 use crate::scope::{Scope, Selectors};
 use crate::served::Served;
 use crate::version::Candidate;
@@ -96,10 +97,7 @@ impl Terms {
             if let Some(tenant) = tenant.as_ref().filter(|tenant| **tenant != target.namespace) {
                 return Err(format!("a tenant's plugin reaches only the objects in {tenant}"));
             }
-            let is_kept =
-                target.is("", "ConfigMap") || target.is("coordination.k8s.io", "Lease") || target.is("", "Secret");
-            let is_bookkeeping = (is_kept && target.namespace == home || target.kind.ends_with("WebhookConfiguration"))
-                && target.name.starts_with("pintle");
+            let is_bookkeeping = belongings::is_the_hosts(target, &home);
             let is_explicit = || explicit.iter().any(|rule| rule.covers_kind(verb, &target.group, &target.kind));
             if verb != Verb::Read && (is_bookkeeping || (target.group == api::GROUP && !is_explicit())) {
                 return Err(format!("{target} is reserved for the host"));

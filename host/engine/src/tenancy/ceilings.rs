@@ -13,6 +13,8 @@ pub struct Ceilings {
     /// In one namespace.
     pub plugins: usize,
     pub component_size: usize,
+    /// The JSON of one kind that a plugin watches, and of all that one pass reads.
+    pub cache: usize,
     /// For one call.
     pub memory: usize,
     pub time: Duration,
@@ -34,7 +36,7 @@ impl Ceilings {
     }
 
     pub(crate) fn bounds(&self) -> Bounds {
-        Bounds { children: self.children, read_bytes: 16 << 20 }
+        Bounds { children: self.children, read_bytes: self.cache, read_kinds: 32 }
     }
 
     pub(crate) fn check_limits(&self, asked: Limits) -> Result<(), String> {
@@ -75,6 +77,7 @@ mod tests {
         let ceilings = Ceilings {
             plugins: 1,
             component_size: 1,
+            cache: 1,
             memory: 1,
             time: Duration::ZERO,
             cpu_percent: 1,

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pintle_sandbox::thread_time;
+use pintle_sandbox::{compile_time, thread_time};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::JoinSet;
@@ -31,6 +31,7 @@ pub const ACCOUNT: &str = "pintle-tenant";
 const WORKERS: usize = 2;
 /// The processor time that a tenant which has rested may use at once.
 const BURST: Duration = Duration::from_secs(2);
+const COMPILER_BURST: Duration = Duration::from_secs(120);
 /// A tenant gives way after a piece of work this long, or while it owes this much.
 const HEAVY: Duration = Duration::from_millis(100);
 
@@ -42,6 +43,7 @@ pub struct Tenancy {
     pub namespace: String,
     pub queue: Arc<Queue<Job>>,
     processor: Budget,
+    compiler: Budget,
     writes: Budget,
     calling: Arc<Semaphore>,
     compiling: Arc<Semaphore>,
@@ -56,13 +58,16 @@ impl Tenancies {
     pub fn of(&self, host: &Arc<Host>, namespace: &str) -> Arc<Tenancy> {
         let mut all = self.0.lock();
         // A debt outlasts the plugins that ran it up.
-        all.retain(|_, it| Arc::strong_count(it) > 1 || it.processor.owed() + it.writes.owed() > 0.0);
+        all.retain(|_, it| {
+            Arc::strong_count(it) > 1 || it.processor.owed() + it.compiler.owed() + it.writes.owed() > 0.0
+        });
         let new = || {
             let (queue, ceilings) = (Arc::new(Queue::new(WORKERS)), &host.options.ceilings);
-            let rate = f64::from(ceilings.writes_per_second);
+            let (rate, share) = (f64::from(ceilings.writes_per_second), f64::from(ceilings.cpu_percent) / 100.0);
             Arc::new(Tenancy {
                 namespace: namespace.to_owned(),
-                processor: Budget::new(f64::from(ceilings.cpu_percent) / 100.0, BURST.as_secs_f64()),
+                processor: Budget::new(share, BURST.as_secs_f64()),
+                compiler: Budget::new(share, COMPILER_BURST.as_secs_f64()),
                 writes: Budget::new(rate, rate),
                 calling: Arc::new(Semaphore::new(1)),
                 compiling: Arc::new(Semaphore::new(1)),
@@ -102,15 +107,15 @@ impl Tenant {
         tenancy.counted(work, turn.ok()).await
     }
 
-    /// Like [`Self::call`]. It is not counted, since one large component would hold up the tenant for minutes.
+    /// Like [`Self::call`], from a budget of its own: one large component would stop the tenant's passes for minutes.
     pub async fn compile<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-        /// Each may take all the memory that a compiler is allowed.
-        static AMONG_ALL: Semaphore = Semaphore::const_new(1);
-        let Some(tenancy) = &self.0 else { return self.call(work).await };
-        let turns = (tenancy.compiling.clone().acquire_owned().await, AMONG_ALL.acquire().await);
+        let Some(tenancy) = self.0.clone() else { return self.call(work).await };
+        let turn = tenancy.compiling.clone().acquire_owned().await;
+        tenancy.compiler.wait().await;
         on_own_thread(true, move || {
-            let _turns = turns;
-            work()
+            let (outcome, _turn) = (work(), turn);
+            tenancy.compiler.spend((thread_time() + compile_time()).as_secs_f64());
+            outcome
         })
         .await
     }

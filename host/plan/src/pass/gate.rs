@@ -9,6 +9,7 @@ use crate::answer::{Entry, drop_nulls};
 use crate::contract::{Event, ReviewOrigin, WriteMode};
 use crate::events;
 use crate::identity::Key;
+use crate::marks::Mark;
 use crate::object::Object;
 use crate::offline::{merge_patch, scratch};
 use crate::policy::Subject;
@@ -44,6 +45,15 @@ impl<W: World> Pass<'_, W> {
         let subresource = (entry.mode == WriteMode::PatchStatus && step.resource.has_status).then(|| "status".into());
         let subject = Subject::write(ReviewOrigin::Plugin, Object::new(new), old.cloned());
         self.world.review(Subject { subresource, ..subject }).await
+    }
+
+    /// A policy may put up with something in an update that it refuses in a create.
+    pub(super) async fn pass_policies_as_new(&self, entry: &Entry, mark: &Mark) -> Result<(), Refusal> {
+        if !self.world.is_reviewed(&entry.key) {
+            return Ok(());
+        }
+        let object = Object::new(self.body_for(entry, mark, None));
+        self.world.review(Subject::write(ReviewOrigin::Plugin, object, None)).await.map(drop)
     }
 
     pub(super) async fn warn_of_policies(&self, child: &Key, warnings: Vec<String>) {

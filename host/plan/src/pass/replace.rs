@@ -49,6 +49,7 @@ impl<W: World> Update<'_, '_, W> {
         if self.entry.mode != WriteMode::Replace || !self.is_child || self.mark.is_retained() {
             return Err(self.with_advice(refusal));
         }
+        self.pass.pass_policies_as_new(self.entry, self.mark).await?;
         self.check_as_new().await?;
         let delete = Operation::Delete {
             uid: self.live.uid().to_owned(),
