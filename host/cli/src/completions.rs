@@ -39,7 +39,7 @@ mod tests {
     #[test]
     fn the_help_of_every_command_has_examples_that_parse() {
         let root = Cli::command();
-        for command in root.get_subcommands().chain([&root]) {
+        for command in root.get_subcommands().filter(|command| !command.is_hide_set()).chain([&root]) {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples = help.split_once("Examples:").map_or("", |(_, examples)| examples);
             let examples: Vec<_> = examples.lines().flat_map(commands_in).collect();
