@@ -8,10 +8,12 @@ export RUST_TEST_THREADS
 
 WITH := scripts/with-tools
 CARGO := $(WITH) rust -- cargo
-CARGO_TEST := $(WITH) rust kubernetes postgres shipping python node -- cargo test --workspace --locked --no-fail-fast
+KUBERNETES := kubernetes
+CARGO_TEST = $(WITH) rust $(KUBERNETES) postgres shipping monitoring python node -- cargo test --workspace --locked --no-fail-fast
+RELEASE := PINTLE_TEST_BINARY="$(CURDIR)/dist/pintle"
 
 .PHONY: sdk-tests guests languages
-.PHONY: help demo test faults bench lint dist plugins build tools clean
+.PHONY: help demo test faults compat compat-old soak fuzz bench lint dist plugins build tools clean
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -33,11 +35,24 @@ languages: tools plugins guests ## Also run the slow tests of Python and Rust pr
 guests: build ## Build the Python and JavaScript plugins that the tests share
 	$(WITH) python node -- scripts/build-guests "$(CARGO_TARGET_DIR)"
 
-faults: tools plugins ## Try every injected fault, of which `make test` tries a sample
-	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
+faults: tools plugins dist ## Try every injected fault, of which `make test` tries a sample
+	$(RELEASE) PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
+
+compat: compat-old ## Run the end-to-end tests on the oldest and the newest Kubernetes that are supported
+	$(CARGO_TEST) --test e2e
+
+compat-old: KUBERNETES := old-kubernetes
+compat-old: tools plugins guests
+	$(CARGO_TEST) --test e2e $(ARGS)
+
+soak: tools plugins dist ## Churn parents, versions and replicas for 30 minutes, and check that nothing grows
+	$(RELEASE) PINTLE_SOAK_MINUTES=30 $(CARGO_TEST) --test e2e -- production::soak::
+
+fuzz: ## Fuzz each parser for SECONDS=60; it needs a C++ compiler
+	$(WITH) rust -- scripts/fuzz $(or $(SECONDS),60)
 
 bench: tools plugins dist ## Run the benchmarks against a release build
-	PINTLE_TEST_BINARY="$(CURDIR)/dist/pintle" $(WITH) rust kubernetes -- cargo test --workspace --locked --test bench
+	$(RELEASE) $(WITH) rust kubernetes -- cargo test --workspace --locked --test bench
 
 lint: ## Check formatting and run the linters
 	$(CARGO) fmt --all --check

@@ -16,6 +16,7 @@ mod microservice;
 mod offline_commands;
 mod policies;
 mod postgres;
+mod production;
 mod registry;
 mod reload;
 mod reloader;

@@ -91,6 +91,16 @@ impl Cluster {
         self.session.plane.restart_controller_manager().await.unwrap_or_else(|error| panic!("{error}"));
     }
 
+    /// Kills it, and waits until it serves again. It takes a dedicated plane.
+    pub async fn restart_api_server(&self) {
+        self.session.plane.restart_api_server().await.unwrap_or_else(|error| panic!("{error}"));
+    }
+
+    /// Likewise.
+    pub async fn restart_etcd(&self) {
+        self.session.plane.restart_etcd().await.unwrap_or_else(|error| panic!("{error}"));
+    }
+
     /// Names an object, which need not exist. `kind` is like `Deployment` or `apps/v1/Deployment`.
     pub fn object(&self, kind: &str, name: &str) -> Object {
         Object { cluster: self.clone(), kind: kind.to_owned(), name: name.to_owned() }

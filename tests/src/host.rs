@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 
 use crate::cluster::unique;
 use crate::wait::PATIENCE;
-use crate::{Audit, Cluster, LogLine, Object, Process, Proxy, User, ensure, eventually, pintle, plugin};
+use crate::{Audit, Cluster, LogLine, Object, Output, Process, Proxy, Run, User, ensure, eventually, pintle, plugin};
 
 #[must_use]
 pub struct HostBuilder {
@@ -122,6 +122,18 @@ impl HostBuilder {
         host
     }
 
+    /// Starts the host, and waits until it could take over.
+    pub async fn stand_by(self) -> Host {
+        let host = self.spawn();
+        host.is_ready().await;
+        host
+    }
+
+    /// The same flags and files, with `--dry-run`.
+    pub async fn dry_run(&self) -> Output {
+        self.command(&["--dry-run"]).output().await
+    }
+
     /// Starts the host without waiting.
     pub fn spawn(self) -> Host {
         let whole_life = self.cluster.audit(&self.user);
@@ -129,12 +141,16 @@ impl HostBuilder {
     }
 
     fn launch(&self) -> Process {
+        self.command(&[]).spawn()
+    }
+
+    fn command(&self, more: &[&str]) -> Run {
         let mut arguments = vec!["run".to_owned(), format!("--kubeconfig={}", self.user.kubeconfig.display())];
         arguments.extend(self.plugins.iter().map(|name| format!("--plugin={}", self.plugin_file(name).display())));
         arguments.extend(self.configs.iter().cloned());
         arguments.extend(self.flags.iter().map(|(flag, value)| format!("{flag}={value}")));
-        let run = pintle(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
-        self.environment.iter().fold(run, |run, (name, value)| run.env(name, value)).spawn()
+        let run = pintle(&arguments.iter().map(String::as_str).chain(more.iter().copied()).collect::<Vec<_>>());
+        self.environment.iter().fold(run, |run, (name, value)| run.env(name, value))
     }
 
     fn plugin_file(&self, name: &str) -> PathBuf {
@@ -265,17 +281,30 @@ impl Host {
 
     /// The status and body of a GET to the host's endpoint.
     pub async fn http_get(&self, path: &str) -> (u16, String) {
-        let address = self.address().await;
-        let exchange = async {
-            let mut stream = TcpStream::connect(&address).await?;
-            stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes()).await?;
-            let mut response = String::new();
-            stream.read_to_string(&mut response).await.map(|_| response)
-        };
-        let response = tokio::time::timeout(PATIENCE, exchange).await.expect("the host answers in time");
-        let response = response.expect("the host's endpoint is reachable");
-        let (head, body) = response.split_once("\r\n\r\n").expect("the answer is HTTP");
-        (head.split(' ').nth(1).and_then(|code| code.parse().ok()).expect("the answer has a status"), body.to_owned())
+        http_get(&self.address().await, path, "").await
+    }
+
+    /// The sum of the series whose line starts with `series`, such as `pintle_passes_total{plugin="site"}`.
+    pub async fn metric(&self, series: &str) -> f64 {
+        let page = self.http_get("/metrics").await.1;
+        let lines = page.lines().filter(|line| line.starts_with(series));
+        lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+    }
+
+    pub async fn metric_becomes(&self, series: &str, expected: usize) {
+        eventually(format!("{series} to be {expected}"), async || {
+            let found = self.metric(series).await;
+            ensure(found == expected as f64, found)
+        })
+        .await;
+    }
+
+    pub async fn is_ready(&self) {
+        eventually("/readyz to answer 200", async || {
+            let (code, body) = self.http_get("/readyz").await;
+            ensure(code == 200, body)
+        })
+        .await;
     }
 
     /// Waits for `/healthz` to answer with this status, and returns the body.
@@ -286,4 +315,18 @@ impl Host {
         })
         .await
     }
+}
+
+/// The status and body of a GET on loopback. Each line of `headers` ends in CRLF.
+pub async fn http_get(address: &str, path: &str, headers: &str) -> (u16, String) {
+    let exchange = async {
+        let mut stream = TcpStream::connect(address).await?;
+        stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n{headers}\r\n").as_bytes()).await?;
+        let mut response = String::new();
+        stream.read_to_string(&mut response).await.map(|_| response)
+    };
+    let response = tokio::time::timeout(PATIENCE, exchange).await.expect("the host answers in time");
+    let response = response.expect("the host's endpoint is reachable");
+    let (head, body) = response.split_once("\r\n\r\n").expect("the answer is HTTP");
+    (head.split(' ').nth(1).and_then(|code| code.parse().ok()).expect("the answer has a status"), body.to_owned())
 }

@@ -1,5 +1,6 @@
 //! `pintle logs`: what a running plugin has logged lately.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -48,14 +49,13 @@ pub fn run(args: &Args) -> Result<()> {
             Some((kind, name)) => Some(target::resource(&cluster, kind).await?.key(&namespace, name)),
             None => None,
         };
-        let mut after = 0;
+        let mut read = BTreeMap::new();
         loop {
             let lines =
-                fetch(&cluster, args.hosts.find(&cluster, &namespace).await?, &id, about.as_ref(), after).await?;
+                fetch(&cluster, args.hosts.find(&cluster, &namespace).await?, &id, about.as_ref(), &mut read).await?;
             let lines = lines.with_context(|| {
                 format!("no running host serves the plugin {id}: check its name, and a Plugin's namespace")
             })?;
-            after = lines.last().map_or(after, |line| line.number);
             let text: String = lines.iter().map(|line| show(line, args.json) + "\n").collect();
             if !terminal::print_while_read(&text)? || !args.follow {
                 return Ok(());
@@ -65,23 +65,27 @@ pub fn run(args: &Args) -> Result<()> {
     })
 }
 
-/// From the first host that serves the plugin.
+/// From all the hosts that serve the plugin, in order of time. `read` has the last line of each.
 async fn fetch(
     cluster: &Cluster,
     hosts: impl IntoIterator<Item = Endpoint>,
     id: &str,
     about: Option<&Key>,
-    after: u64,
+    read: &mut BTreeMap<Endpoint, u64>,
 ) -> Result<Option<Vec<Line>>> {
-    let mut failure = None;
+    let (mut all, mut failure) = (None::<Vec<Line>>, None);
     for host in hosts {
-        match host.logs(cluster, id, about, after).await {
+        match host.logs(cluster, id, about, read.get(&host).copied().unwrap_or_default()).await {
             Ok(None) => {}
-            Ok(lines) => return Ok(lines),
+            Ok(Some(lines)) => {
+                read.extend(lines.last().map(|line| (host, line.number)));
+                all.get_or_insert_default().extend(lines);
+            }
             Err(error) => failure = Some(anyhow!(error)),
         }
     }
-    failure.map_or(Ok(None), Err)
+    all.iter_mut().for_each(|lines| lines.sort_by_key(|line| line.time));
+    failure.filter(|_| all.is_none()).map_or(Ok(all), Err)
 }
 
 fn show(Line { time, level, about, text, .. }: &Line, is_json: bool) -> String {

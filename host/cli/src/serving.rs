@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use pintle_engine::api::units::{duration, large_size, size};
-use pintle_engine::{LoadedFiles, Options, PluginFiles};
+use pintle_engine::{Layout, LoadedFiles, Options, PluginFiles};
 use pintle_sandbox::{Compiler, Limits};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -31,10 +31,13 @@ pub struct Args {
     /// How many parents are reconciled at once
     #[arg(long, default_value_t = 16, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: u16,
+    /// Into how many parts the replicas divide the parents, from 1 to 64. All must have the same number
+    #[arg(long, default_value = "1", value_name = "N")]
+    shards: Layout,
     /// How often a parent is reconciled when nothing changes
     #[arg(long, default_value = "10m", value_name = "TIME", value_parser = duration)]
     resync: Duration,
-    /// Where the endpoint for health, explain, logs and record listens; port 0 picks a free one
+    /// Where the endpoint for health, metrics, explain, logs and record listens; port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDR")]
     listen: SocketAddr,
     /// The form of the log; RUST_LOG sets its level
@@ -62,7 +65,7 @@ pub struct Args {
     /// How long one watch request lasts, and so how long a dead connection can go unnoticed
     #[arg(long, default_value = "4m", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
     watch_timeout: Duration,
-    /// How long a host that has died keeps others from its plugins
+    /// By when another host has taken over from one that has died
     #[arg(long, default_value = "15s", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
     lease_duration: Duration,
     #[command(flatten)]
@@ -107,6 +110,8 @@ impl Args {
             listen: self.listen,
             identity: self.identity.clone().unwrap_or_else(|| format!("{machine}-{:08x}", rand::random::<u32>())),
             lease_duration: self.lease_duration,
+            shards: self.shards,
+            shutdown_delay: self.webhook.shutdown_delay.unwrap_or_default(),
             is_throw_away: false,
             ceilings: self.tenants.ceilings(),
             webhook: self.webhook.options(None),

@@ -27,6 +27,9 @@ pub struct Args {
     /// How long a certificate that the host makes is valid; it is replaced after a third of that
     #[arg(long, default_value = "30d", value_name = "TIME", value_parser = life)]
     webhook_certificate_life: Duration,
+    /// How long admission goes on after SIGTERM, while the Service stops sending requests [default: not at all]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub shutdown_delay: Option<Duration>,
 }
 
 impl Args {

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Method, header};
+use http::{Method, StatusCode, header};
 use kube::client::{AuthError, Body};
 use kube::{Client, Config};
 use parking_lot::Mutex;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pintle_plan::request::Refusal;
 use pintle_plan::text::printable;
 use tokio::runtime::Handle;
@@ -72,20 +73,39 @@ struct Pool {
     /// Makes a client with no connections.
     renew: Box<dyn Fn() -> Option<Client> + Send + Sync>,
     renewing: AtomicBool,
+    /// When credentials were last refused.
+    refused_at: Mutex<Option<Instant>>,
+    /// Whom the kubeconfig impersonates, as headers.
+    guise: Vec<(String, String)>,
+}
+
+/// The client would add these to every request, and with them the groups to any other user that is impersonated.
+fn take_guise(config: &mut Config) -> Vec<(String, String)> {
+    let auth = &mut config.auth_info;
+    let named = |name: &str, value| (format!("impersonate-{name}"), value);
+    let extra = auth.impersonate_user_extra.take().into_iter().flatten().flat_map(|(key, values)| {
+        let name = format!("extra-{}", utf8_percent_encode(&key, NON_ALPHANUMERIC));
+        values.into_iter().map(move |value| named(&name, value))
+    });
+    let groups = auth.impersonate_groups.take().into_iter().flatten().map(|group| named("group", group));
+    let own = [("user", auth.impersonate.take()), ("uid", auth.impersonate_uid.take())];
+    own.into_iter().filter_map(|(name, value)| Some(named(name, value?))).chain(groups).chain(extra).collect()
 }
 
 impl Api {
-    pub fn new(config: Config, options: &Options) -> Result<Self, kube::Error> {
-        let client = Client::try_from(config.clone())?;
-        Ok(Self::with_client(client, move || Client::try_from(config.clone()).ok(), options))
+    pub fn new(mut config: Config, options: &Options) -> Result<Self, kube::Error> {
+        let (guise, client) = (take_guise(&mut config), Client::try_from(config.clone())?);
+        Ok(Self::with_client(client, move || Client::try_from(config.clone()).ok(), guise, options))
     }
 
     pub fn with_client(
         client: Client,
         renew: impl Fn() -> Option<Client> + Send + Sync + 'static,
+        guise: Vec<(String, String)>,
         options: &Options,
     ) -> Self {
-        let pool = Pool { client: Mutex::new(client), renew: Box::new(renew), renewing: AtomicBool::new(false) };
+        let (renewing, refused_at) = Default::default();
+        let pool = Pool { client: Mutex::new(client), renew: Box::new(renew), renewing, refused_at, guise };
         Self {
             runtime: Handle::current(),
             request_timeout: options.request_timeout,
@@ -142,6 +162,15 @@ impl Api {
         });
     }
 
+    /// A client keeps the certificate of a credential command for good, and a token that names no expiry.
+    fn renew_credentials(&self) {
+        let mut refused_at = self.pool.refused_at.lock();
+        if refused_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
+            *refused_at = Some(Instant::now());
+            self.drop_idle_connections();
+        }
+    }
+
     pub fn troubles(&self) -> Vec<String> {
         // Long enough for a retry to time out as well.
         let remembered = self.request_timeout.saturating_mul(2).max(Duration::from_secs(30));
@@ -167,8 +196,11 @@ impl Api {
     }
 
     async fn start(&self, request: &Request) -> Result<Body, Refusal> {
-        let outgoing = (self.user.as_ref().or(request.user.as_ref()).into_iter())
-            .fold(http::Request::builder(), |outgoing, user| outgoing.header("impersonate-user", user))
+        let outgoing = match self.user.as_ref().or(request.user.as_ref()) {
+            Some(user) => http::Request::builder().header("impersonate-user", user),
+            None => self.pool.guise.iter().fold(http::Request::builder(), |it, (name, value)| it.header(name, value)),
+        };
+        let outgoing = outgoing
             .method(&request.method)
             .uri(&request.path)
             .header(header::ACCEPT, request.accept)
@@ -180,6 +212,9 @@ impl Api {
         let (head, body) = client.send(outgoing).await.map_err(|error| broken(&error))?.into_parts();
         if head.status.is_success() {
             return Ok(body);
+        }
+        if head.status == StatusCode::UNAUTHORIZED {
+            self.renew_credentials();
         }
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         Err(wire::refusal(head.status.as_u16(), &collect(body).await?, retry_after))

@@ -15,7 +15,7 @@ use crate::lease::{Lease, LeaseSpec, Permit};
 use crate::named::Named;
 use crate::registry::Registry;
 use crate::store::{Change, Store, Watch};
-use crate::table::{Absence, Exchange};
+use crate::table::{Absence, Exchange, Size};
 use crate::tracker::Tracker;
 use crate::wire::{self, Item};
 use crate::{access, list, path, write};
@@ -260,6 +260,16 @@ impl Cluster {
         troubles.sort();
         troubles.dedup();
         troubles
+    }
+
+    /// How many watches fill its caches.
+    pub fn watches(&self) -> usize {
+        self.0.stores.all().len() + self.0.named.all().len()
+    }
+
+    /// Of all the caches of whole selections.
+    pub fn cached(&self) -> Size {
+        self.0.stores.all().iter().map(|running| running.sink.size()).sum()
     }
 
     pub fn lease(&self, spec: LeaseSpec) -> Lease {

@@ -91,7 +91,8 @@ pub async fn connect(options: &Options) -> Result<Connection, ConnectError> {
         let cause = match error {
             kube::Error::Auth(_) => CREDENTIALS_FAILED.to_owned(),
             kube::Error::ProxyProtocolDisabled { .. } | kube::Error::ProxyProtocolUnsupported { .. } => {
-                "proxies are not supported; remove `proxy-url` from the kubeconfig, or unset HTTPS_PROXY".to_owned()
+                "only HTTP proxies are supported; change the kubeconfig's `proxy-url`, or add the server to NO_PROXY"
+                    .to_owned()
             }
             _ => "a certificate or key cannot be loaded; check those that the kubeconfig names".to_owned(),
         };

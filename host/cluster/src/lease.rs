@@ -1,7 +1,7 @@
 //! Leader election. Only local clocks are read, so the hosts need not agree on the time.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::Method;
@@ -21,33 +21,38 @@ use crate::api::{Api, Request};
 use crate::backoff::Backoff;
 use crate::{path, wire};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+pub static LEASES: LazyLock<Arc<Resource>> = LazyLock::new(|| {
+    Arc::new(Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) })
+});
 
 #[derive(Clone, Debug)]
 pub struct LeaseSpec {
     pub namespace: String,
     pub name: String,
     pub identity: String,
-    /// How long others wait for a holder that has gone silent. It stops writing after two thirds of that.
+    /// By when another has taken over from a holder that has gone silent. It stops writing after two thirds of that.
     pub duration: Duration,
+    pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
 }
 
 /// The right to write.
 #[derive(Clone)]
-pub struct Permit(Option<watch::Receiver<Option<Instant>>>);
+pub struct Permit(Arc<dyn Fn() -> bool + Send + Sync>);
 
 impl Permit {
     pub fn always() -> Self {
-        Self(None)
+        Self::when(|| true)
     }
 
-    pub fn never() -> Self {
-        Self(Some(watch::channel(None).1))
+    pub fn when(is_valid: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self(Arc::new(is_valid))
     }
 
     pub fn is_valid(&self) -> bool {
-        self.0.as_ref().is_none_or(|until| until.borrow().is_some_and(|until| Instant::now() < until))
+        self.0()
     }
 }
 
@@ -85,16 +90,35 @@ impl Lease {
             return Ok(());
         }
         self.stop().await;
-        let tenure = self.candidate.campaign().await?;
+        self.begin(self.candidate.campaign().await?);
+        Ok(())
+    }
+
+    /// Takes the Lease whoever holds it, unless its record is no longer at `version`. `None` stands for no record.
+    pub async fn seize(&self, version: Option<&str>) -> Result<bool, Refusal> {
+        let claimed = match self.candidate.read().await {
+            Ok(record) if record.metadata.resource_version.as_deref() != version => return Ok(false),
+            Ok(record) => self.candidate.claim(record).await,
+            Err(refusal) => Err(refusal),
+        };
+        match claimed {
+            Ok(tenure) => self.begin(tenure),
+            Err(refusal) if refusal.code == 409 => {}
+            Err(refusal) => return Err(refusal),
+        }
+        Ok(self.permit().is_valid())
+    }
+
+    fn begin(&self, tenure: Tenure) {
         self.candidate.valid_until.send_replace(Some(tenure.until));
         let renewer = self.candidate.api.runtime.spawn(self.candidate.clone().keep(tenure));
         *self.renewer.lock() = Some(AbortOnDropHandle::new(renewer));
-        Ok(())
     }
 
     /// It is valid whenever the Lease is held, also when it is acquired again.
     pub fn permit(&self) -> Permit {
-        Permit(Some(self.candidate.valid_until.subscribe()))
+        let until = self.candidate.valid_until.subscribe();
+        Permit::when(move || until.borrow().is_some_and(|until| Instant::now() < until))
     }
 
     /// Returns once the Lease is not held.
@@ -166,7 +190,9 @@ impl Candidate {
                 info!("waiting for the Lease {}, which {} holds", self.title, printable(rival, 200));
                 rival.clone_into(&mut vigil.holder);
             }
-            if !vigil.has_run_out(&record, self.spec.duration) {
+            let seconds = record.spec.as_ref().and_then(|terms| terms.lease_duration_seconds).map(i64::from);
+            let version = record.metadata.resource_version.as_deref().unwrap_or_default();
+            if !vigil.has_run_out(version, seconds, self.spec.duration) {
                 return Ok(None);
             }
         }
@@ -211,17 +237,19 @@ impl Candidate {
 
     /// Writes us in as the holder, unless the record has changed since it was read.
     async fn claim(&self, mut record: Record) -> Result<Tenure, Refusal> {
-        let LeaseSpec { name, identity, duration, annotations, .. } = &self.spec;
+        let LeaseSpec { name, identity, duration, labels, annotations, .. } = &self.spec;
         let now = Some(MicroTime(Timestamp::now()));
         let exists = record.metadata.resource_version.is_some();
         record.metadata.name = Some(name.clone());
+        record.metadata.labels.get_or_insert_default().extend(labels.clone());
         record.metadata.annotations.get_or_insert_default().extend(annotations.clone());
         let terms = record.spec.get_or_insert_default();
         if terms.holder_identity.replace(identity.clone()).as_ref() != Some(identity) {
             terms.acquire_time.clone_from(&now);
             terms.lease_transitions = Some(terms.lease_transitions.unwrap_or(0).saturating_add(exists.into()));
         }
-        terms.lease_duration_seconds = Some(duration.as_secs_f64().ceil() as i32);
+        // A successor needs the rest, to notice and to take over.
+        terms.lease_duration_seconds = Some((duration.as_secs_f64() * 0.85).ceil() as i32);
         terms.renew_time = now;
         // Others count from when they see the write, which is later than this.
         let until = Instant::now() + *duration * 2 / 3;
@@ -251,16 +279,9 @@ impl Candidate {
     }
 
     async fn send(&self, method: Method, record: Option<&Record>) -> Result<Record, Refusal> {
-        let leases = Resource {
-            api_version: "coordination.k8s.io/v1".to_owned(),
-            kind: "Lease".to_owned(),
-            plural: "leases".to_owned(),
-            namespaced: true,
-            has_status: false,
-        };
         let path = match method {
-            Method::POST => path::collection(&leases, Some(&self.spec.namespace))?,
-            _ => path::object(&leases, &leases.key(&self.spec.namespace, &self.spec.name))?,
+            Method::POST => path::collection(&LEASES, Some(&self.spec.namespace))?,
+            _ => path::object(&LEASES, &LEASES.key(&self.spec.namespace, &self.spec.name))?,
         };
         let body = record.and_then(|record| serde_json::to_vec(record).ok()).unwrap_or_default();
         // Short enough to leave time for a second try, if a connection has gone dead.
@@ -272,24 +293,22 @@ impl Candidate {
 
 /// What a waiting host has seen of another's record.
 #[derive(Default)]
-struct Vigil {
+pub struct Vigil {
     holder: String,
-    unchanged: Option<(Option<String>, Instant)>,
+    unchanged: Option<(String, Instant)>,
 }
 
 impl Vigil {
-    fn has_run_out(&mut self, record: &Record, default_duration: Duration) -> bool {
-        let version = &record.metadata.resource_version;
+    /// `seconds` is the duration in the record.
+    pub fn has_run_out(&mut self, version: &str, seconds: Option<i64>, default_duration: Duration) -> bool {
         self.unchanged.take_if(|(seen, _)| seen != version);
-        let (_, since) = self.unchanged.get_or_insert_with(|| (version.clone(), Instant::now()));
-        let seconds = record.spec.as_ref().and_then(|terms| u64::try_from(terms.lease_duration_seconds?).ok());
-        since.elapsed() >= seconds.map_or(default_duration, Duration::from_secs)
+        let (_, since) = self.unchanged.get_or_insert_with(|| (version.to_owned(), Instant::now()));
+        since.elapsed() >= seconds.and_then(|it| u64::try_from(it).ok()).map_or(default_duration, Duration::from_secs)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
     use tokio::time::advance;
 
     use super::*;
@@ -300,7 +319,8 @@ mod tests {
         let (cluster, mut script) = Script::new();
         let (namespace, name, identity) = ("a".to_owned(), "b".to_owned(), "me".to_owned());
         let duration = Duration::from_secs(15);
-        let lease = cluster.lease(LeaseSpec { namespace, name, identity, duration, annotations: BTreeMap::new() });
+        let (labels, annotations) = Default::default();
+        let lease = cluster.lease(LeaseSpec { namespace, name, identity, duration, labels, annotations });
         let (start, permit) = (Instant::now(), lease.permit());
         let (acquired, ()) = tokio::join!(lease.acquire(), async {
             script.expect("GET").await.answer(404, "");
@@ -315,11 +335,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_record_runs_out_by_how_long_it_was_seen_unchanged() {
         let mut vigil = Vigil::default();
-        let mut has_run_out = |version: &str| {
-            let terms = json!({"leaseDurationSeconds": 10, "renewTime": "2001-01-01T00:00:00.000000Z"});
-            let record = serde_json::from_value(json!({"metadata": {"resourceVersion": version}, "spec": terms}));
-            vigil.has_run_out(&record.unwrap(), Duration::from_secs(1))
-        };
+        let mut has_run_out = |version| vigil.has_run_out(version, Some(10), Duration::from_secs(1));
         for (wait, version, expected) in [(0, "1", false), (9, "1", false), (9, "2", false), (10, "2", true)] {
             advance(Duration::from_secs(wait)).await;
             assert_eq!(has_run_out(version), expected);

@@ -28,7 +28,8 @@ mod write;
 
 pub use cluster::Cluster;
 pub use connect::{ConnectError, Options};
-pub use lease::{Lease, LeaseSpec, Permit};
+pub use lease::{LEASES, Lease, LeaseSpec, POLL_INTERVAL, Permit, Vigil};
 pub use store::{Change, Watch};
 pub use stored::Stored;
+pub use table::Size;
 pub use tracker::Tracker;

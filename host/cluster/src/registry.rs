@@ -66,8 +66,11 @@ impl<S: Sink> Registry<S> {
         watches.filter(|(selection, _)| covers(selection)).filter_map(|(_, running)| running.upgrade()).collect()
     }
 
+    pub fn all(&self) -> Vec<Arc<Running<S>>> {
+        self.by_kind.lock().values().flat_map(HashMap::values).filter_map(Weak::upgrade).collect()
+    }
+
     pub fn troubles(&self) -> Vec<String> {
-        let all: Vec<_> = self.by_kind.lock().values().flat_map(HashMap::values).filter_map(Weak::upgrade).collect();
-        all.iter().filter_map(|running| running.status.trouble.lock().clone()).collect()
+        self.all().iter().filter_map(|running| running.status.trouble.lock().clone()).collect()
     }
 }

@@ -43,7 +43,7 @@ impl Script {
                 Ok::<_, Infallible>(response.map(|chunks| StreamBody::new(chunks.flat_map(frames))))
             }
         });
-        let api = Api::with_client(kube::Client::new(service, "default"), || None, &Options::default());
+        let api = Api::with_client(kube::Client::new(service, "default"), || None, Vec::new(), &Options::default());
         (
             Cluster::new(Connection {
                 journal: None,

@@ -13,7 +13,7 @@ use crate::feed::Sink;
 use crate::registry::Running;
 use crate::status::Status;
 use crate::stored::Stored;
-use crate::table::{Absence, Difference, Exchange, Listing, Sighting, Table};
+use crate::table::{Absence, Difference, Exchange, Listing, Sighting, Size, Table};
 use crate::wake::{Subscribers, Ticket, Wake};
 use crate::wire::{self, Item};
 
@@ -50,6 +50,10 @@ impl Store {
 
     pub fn absence(&self, absence: &Absence<'_>, exchange: Exchange) {
         self.update(|table| table.absence(absence, exchange));
+    }
+
+    pub fn size(&self) -> Size {
+        self.table.lock().size()
     }
 
     fn sighting<'a>(&self, id: &'a str, item: &'a Item<'_>, is_selected: bool) -> Sighting<'a> {
@@ -148,6 +152,10 @@ impl Watch {
 
     pub fn is_synced(&self) -> bool {
         self.status().is_synced()
+    }
+
+    pub fn size(&self) -> Size {
+        self.running.sink.size()
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Object> {

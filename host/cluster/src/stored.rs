@@ -48,6 +48,15 @@ impl Stored {
         })
     }
 
+    /// Whether it has been held unchanged since before this time.
+    pub fn is_older_than(&self, time: Instant) -> bool {
+        self.received < time
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        size_of::<Self>() + self.text.len() + self.packed.len()
+    }
+
     /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.id().split_once('\0').unwrap_or_default().0

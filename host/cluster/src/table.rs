@@ -78,8 +78,22 @@ impl Lead {
     }
 }
 
+/// What a cache holds.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub objects: usize,
+    pub bytes: usize,
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::default(), |sum, it| Self { objects: sum.objects + it.objects, bytes: sum.bytes + it.bytes })
+    }
+}
+
 #[derive(Default)]
 pub struct Table {
+    bytes: usize,
     by_id: BTreeSet<Sorted<false>>,
     by_owner: BTreeSet<Sorted<true>>,
     /// The version that the watch has reached, and when it last told of objects.
@@ -92,6 +106,10 @@ pub struct Table {
 impl Table {
     pub fn get(&self, id: &str) -> Option<&Arc<Stored>> {
         self.by_id.get(id).map(|entry| &entry.0)
+    }
+
+    pub fn size(&self) -> Size {
+        Size { objects: self.by_id.len(), bytes: self.bytes }
     }
 
     /// In order of namespace, then name.
@@ -196,10 +214,12 @@ impl Table {
             _ => {}
         }
         if let Some(old) = &old {
+            self.bytes -= old.footprint();
             self.by_id.remove(id);
             self.by_owner.remove(old.owner_and_id());
         }
         if let Some(new) = &new {
+            self.bytes += new.footprint();
             self.by_id.insert(Sorted(new.clone()));
             self.by_owner.extend(new.has_owner().then(|| Sorted(new.clone())));
         }

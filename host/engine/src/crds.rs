@@ -33,6 +33,8 @@ pub(crate) enum Extent {
     /// Only what is missing altogether: a CRD, or one of its versions. The rest is checked.
     Unserved,
     All,
+    /// None: it waits until another host has written them all.
+    Awaited,
 }
 
 pub(crate) struct Installer<'a> {
@@ -87,6 +89,20 @@ impl Installer<'_> {
         Ok(())
     }
 
+    /// The names of those that [`Self::install`] would write.
+    pub async fn foresee(&self, crds: &[Value]) -> Result<Vec<String>, Error> {
+        let mut names = Vec::new();
+        for crd in crds {
+            let key = CRDS.key("", text(&crd["metadata"]["name"]));
+            let due = match self.host.cluster.fetch(&CRDS, &key).await {
+                Err(refusal) if refusal.code == 403 => Ok(None),
+                live => live.and_then(|live| self.due(crd, live.as_ref())),
+            };
+            names.extend(due.map_err(|refusal| Error::refused(&format!("install {key}"), &refusal))?.map(|_| key.name));
+        }
+        Ok(names)
+    }
+
     async fn install_one(&self, crd: &Value) -> Result<(), Refusal> {
         let (cluster, key) = (&self.host.cluster, CRDS.key("", text(&crd["metadata"]["name"])));
         let mut live = match cluster.fetch(&CRDS, &key).await {
@@ -98,6 +114,9 @@ impl Installer<'_> {
             live => live?,
         };
         if let Some(body) = self.due(crd, live.as_ref())? {
+            if self.extent == Extent::Awaited {
+                return Err(Refusal::new(0, "Awaited", "the host that holds the first shard has not installed it"));
+            }
             let (manager, operation) = (Plugin::named(self.owner).manager(), Operation::Apply { body, status: false });
             live = cluster
                 .write(&Write { resource: CRDS.clone(), key: key.clone(), manager, operation }, self.permit)

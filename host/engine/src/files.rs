@@ -136,6 +136,10 @@ impl LoadedFiles {
         self.sources.iter().any(|(_, candidate)| candidate.plugin.manifest.is_policy())
     }
 
+    pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.sources.iter().map(|(_, candidate)| candidate)
+    }
+
     pub(crate) fn sandboxes(&self) -> Arc<Sandboxes> {
         self.loader.sandboxes.clone()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use pintle_cluster::{Cluster, Lease, LeaseSpec, Permit};
+use pintle_cluster::{Cluster, Permit};
 use pintle_plan::handover::{unhold, unmark};
 use pintle_plan::identity::split_api_version;
 use pintle_plan::marks::OWNER_LABEL;
@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use crate::api::{self, RELEASED, Status};
 use crate::host::MANAGER;
 use crate::ledger::{self, KindName, Ledger};
+use crate::shards::{Group, Layout, Shards};
 use crate::{Error, shipping};
 
 const SIDE_BY_SIDE: usize = 16;
@@ -60,22 +61,21 @@ pub async fn release(cluster: &Cluster, id: &str, home: &str) -> Result<Released
             "no plugin {id} has served from {home}: check the name, and give the host's namespace with -n"
         )));
     }
-    let lease = |name| {
-        let (namespace, identity) = (home.to_owned(), format!("pintle-release-{:08x}", rand::random::<u32>()));
-        cluster.lease(LeaseSpec {
-            namespace,
-            name,
-            identity,
-            duration: Duration::from_secs(15),
-            annotations: BTreeMap::new(),
-        })
+    let group = |name| Group {
+        cluster: cluster.clone(),
+        namespace: home.to_owned(),
+        name,
+        identity: format!("pintle-release-{:08x}", rand::random::<u32>()),
+        duration: Duration::from_secs(15),
+        layout: Layout::default(),
     };
-    let (of_file, of_cluster) = (lease(ledger::name(id)), lease(shipping::LEASE.into()));
+    let [of_file, of_cluster] =
+        [ledger::name(id), shipping::LEASE.into()].map(|name| Arc::new(Shards::new(group(name), BTreeMap::new())));
     let namespace = split_tenant(id).map(|(namespace, _)| namespace.to_owned());
     let handover = Handover { cluster, permit: &permit, ledger: &ledger, plugin: Plugin::named(id), namespace };
     let work = async {
         let is_still_served = |_| Error::Usage(format!("a host still serves {id}: stop it, and try again"));
-        tokio::time::timeout(PATIENCE, of_file.acquire()).await.map_err(is_still_served)?.map_err(Error::Lease)?;
+        tokio::time::timeout(PATIENCE, take_all(&of_file)).await.map_err(is_still_served)?.map_err(Error::Lease)?;
         let stopped =
             tokio::time::timeout(PATIENCE, handover.stop_serving(&of_cluster)).await.map_err(is_still_served)?;
         let is_installed = stopped.map_err(failed("stop the plugin"))?;
@@ -93,15 +93,21 @@ pub async fn release(cluster: &Cluster, id: &str, home: &str) -> Result<Released
         Ok(Released { children, parents: unheld.max(unmarked), is_installed })
     };
     let released = work.await;
-    for lease in [of_file, of_cluster].iter().filter(|lease| lease.permit().is_valid()) {
-        lease.release().await;
-    }
+    tokio::join!(of_file.leave(), of_cluster.leave());
     released
+}
+
+/// A single shard is had only when no host holds any.
+async fn take_all(shards: &Arc<Shards>) -> Result<(), Refusal> {
+    tokio::select! {
+        Err(refusal) = shards.campaign() => Err(refusal),
+        _ = shards.lead() => Ok(()),
+    }
 }
 
 impl Handover<'_> {
     /// Returns whether it has a resource, once its host has stopped it or proves not to be running.
-    async fn stop_serving(&self, lease: &Lease) -> Result<bool, Refusal> {
+    async fn stop_serving(&self, hosts: &Arc<Shards>) -> Result<bool, Refusal> {
         let (resource, key) = api::locate(&self.plugin.id);
         if self.cluster.fetch(&resource, &key).await?.is_none() {
             return Ok(false);
@@ -120,7 +126,7 @@ impl Handover<'_> {
         };
         tokio::select! {
             stopped = acknowledged => stopped.map(|()| true),
-            acquired = lease.acquire() => acquired.map(|()| true),
+            acquired = take_all(hosts) => acquired.map(|()| true),
         }
     }
 

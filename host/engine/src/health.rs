@@ -13,6 +13,8 @@ const CATCHING_UP: Duration = Duration::from_secs(10);
 pub struct Health {
     pub revision: Arc<str>,
     pub is_paused: bool,
+    /// It was seen on the version before, and had not been ready there.
+    pub was_unsound: bool,
     /// Since when it has been ready, and the generation that it last was ready with.
     sound: Option<(Instant, Option<i64>)>,
     /// Since when it has been catching up with an edit.
@@ -41,7 +43,9 @@ impl Health {
         };
         let behind_since = (sound.is_some() && standing != Standing::Ready)
             .then(|| earlier.and_then(|earlier| earlier.behind_since).unwrap_or_else(Instant::now));
-        Self { revision: revision.clone(), is_paused: standing == Standing::Paused, sound, behind_since }
+        let was_unsound = earlier
+            .is_some_and(|it| if it.revision == *revision { it.was_unsound } else { it.sound_since().is_none() });
+        Self { revision: revision.clone(), is_paused: standing == Standing::Paused, was_unsound, sound, behind_since }
     }
 
     pub fn sound_since(&self) -> Option<Instant> {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
-use pintle_cluster::{Cluster, Lease, LeaseSpec, Permit};
+use pintle_cluster::{Cluster, Permit};
 use pintle_plan::Resource;
 use pintle_plan::request::{CREATE_ONLY, Operation, Write};
 use serde_json::json;
@@ -23,12 +24,15 @@ use crate::files::LoadedFiles;
 use crate::queue::{Priority, Queue};
 use crate::sandboxes::Sandboxes;
 use crate::served::{Job, Served};
+use crate::shards::{Group, Layout, Shards};
 use crate::tenancy::{Ceilings, Tenancies};
 use crate::{Error, admission, endpoint, lifecycle, shipping};
 
 pub const DEFAULT_NAMESPACE: &str = "pintle-system";
 /// The field manager of all that the host writes for itself.
 pub(crate) const MANAGER: &str = "pintle";
+/// A host that gets a Lease at once need not start as a standby.
+pub(crate) const STANDBY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -42,6 +46,9 @@ pub struct Options {
     /// Its name in Leases.
     pub identity: String,
     pub lease_duration: Duration,
+    pub shards: Layout,
+    /// How long admission goes on after the signal to stop.
+    pub shutdown_delay: Duration,
     /// The cluster holds nothing of value, so a changed CRD need not be additive.
     pub is_throw_away: bool,
     pub ceilings: Ceilings,
@@ -64,7 +71,9 @@ pub(crate) struct Host {
     pub webhook: Option<Webhook>,
     pub serves_files: bool,
     roster: Mutex<BTreeMap<Arc<str>, Weak<Served>>>,
-    leases: Mutex<Vec<Arc<Lease>>>,
+    groups: Mutex<Vec<Arc<Shards>>>,
+    shutdown: CancellationToken,
+    was_ready: AtomicBool,
 }
 
 /// Serves the files, or without any the cluster's plugins, until `shutdown`. It fails only for what
@@ -77,29 +86,11 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
     let (listener, address) = listen(options.listen, "--listen").await?;
     tracing::info!(%address, server = cluster.server(), "listening");
 
-    // With other plugins around, a slow one must leave them some workers.
-    let share = if files.len() == 1 { options.workers } else { (options.workers * 3 / 4).max(1) };
-    let home = options.namespace.as_deref().or(cluster.pod_namespace()).unwrap_or(DEFAULT_NAMESPACE).to_owned();
-    let (queue, roster, leases) = (Arc::new(Queue::new(share)), Mutex::default(), Mutex::default());
-    let (sandboxes, serves_files, (tenancies, policies)) = (files.sandboxes(), files.len() > 0, Default::default());
     let webhook = match &options.webhook {
         Some(webhook) => Some(Webhook::listen(webhook).await?),
         None => None,
     };
-    let host = Arc::new(Host {
-        queue,
-        home,
-        address,
-        cluster,
-        options,
-        sandboxes,
-        tenancies,
-        policies,
-        webhook,
-        serves_files,
-        roster,
-        leases,
-    });
+    let host = Arc::new(Host { address, webhook, shutdown: shutdown.clone(), ..Host::new(options, cluster, &files) });
 
     let mut background = JoinSet::new();
     background.spawn(endpoint::serve(listener, host.clone()));
@@ -107,7 +98,7 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
     let serving = async {
         host.make_home().await;
         Webhook::start(&host, &mut background).await?;
-        if !serves_files {
+        if !host.serves_files {
             return shipping::serve(&host).await.map(drop);
         }
         let sources: Vec<_> = files.watch(&mut background).collect();
@@ -116,14 +107,18 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
     };
     let ended = shutdown.run_until_cancelled(serving).await;
 
+    let signalled = Instant::now();
     host.queue.close();
     if ended.is_none() {
         tracing::info!("stopping: finishing the passes under way");
     }
     workers.join_all().await;
     join_all(host.plugins().iter().map(|served| served.suspend())).await;
-    let leases = std::mem::take(&mut *host.leases.lock());
-    join_all(leases.iter().filter(|lease| lease.permit().is_valid()).map(|lease| lease.release())).await;
+    join_all(host.groups().iter().map(|shards| shards.leave())).await;
+    if ended.is_none() && host.webhook.is_some() {
+        // The API server goes on calling until it has heard that this Pod is leaving.
+        tokio::time::sleep_until(signalled + host.options.shutdown_delay).await;
+    }
     join_all(host.webhook.iter().map(Webhook::drain)).await;
     background.shutdown().await;
     ended.unwrap_or(Ok(()))
@@ -155,6 +150,48 @@ pub(crate) async fn work(host: Arc<Host>, queue: Arc<Queue<Job>>) {
 }
 
 impl Host {
+    /// One that listens nowhere.
+    pub fn new(options: Options, cluster: Cluster, files: &LoadedFiles) -> Self {
+        // With other plugins around, a slow one must leave them some workers.
+        let share = if files.len() == 1 { options.workers } else { (options.workers * 3 / 4).max(1) };
+        let (tenancies, policies, webhook, roster, groups, shutdown, was_ready) = Default::default();
+        Self {
+            queue: Arc::new(Queue::new(share)),
+            home: options.namespace.as_deref().or(cluster.pod_namespace()).unwrap_or(DEFAULT_NAMESPACE).to_owned(),
+            address: options.listen,
+            sandboxes: files.sandboxes(),
+            serves_files: files.len() > 0,
+            cluster,
+            options,
+            tenancies,
+            policies,
+            webhook,
+            roster,
+            groups,
+            shutdown,
+            was_ready,
+        }
+    }
+
+    /// Why it could not take over, or answer the API server, at once. A plugin that comes later does
+    /// not count, or all replicas would leave their Service together.
+    pub fn unreadiness(&self) -> Option<&'static str> {
+        let is_starting = |served: &Arc<Served>| !served.tenant.is_some() && !served.has_started.load(Ordering::SeqCst);
+        if self.shutdown.is_cancelled() {
+            return Some("it is stopping");
+        }
+        if !self.was_ready.load(Ordering::SeqCst) {
+            if !self.policies.have_started() || self.plugins().iter().any(is_starting) {
+                return Some("its plugins are starting");
+            }
+            if self.webhook.as_ref().is_some_and(|webhook| !webhook.is_ready()) {
+                return Some("it has no certificate");
+            }
+        }
+        self.was_ready.store(true, Ordering::SeqCst);
+        None
+    }
+
     /// The plugin gets passes for as long as somebody keeps it.
     pub fn enrol(&self, served: &Arc<Served>) {
         let mut roster = self.roster.lock();
@@ -170,17 +207,18 @@ impl Host {
         self.roster.lock().values().filter_map(Weak::upgrade).collect()
     }
 
-    /// The host gives it up when it stops, after the last pass.
-    pub fn lease(&self, name: String) -> Arc<Lease> {
-        let lease = Arc::new(self.cluster.lease(LeaseSpec {
-            namespace: self.home.clone(),
-            name,
-            identity: self.options.identity.clone(),
-            duration: self.options.lease_duration,
-            annotations: endpoint::advertisement(self),
-        }));
-        self.leases.lock().push(lease.clone());
-        lease
+    /// Joins the replicas that share the Lease of this name. The host leaves them when it stops.
+    pub fn shards(&self, name: String) -> Arc<Shards> {
+        let Options { identity, lease_duration: duration, shards: layout, .. } = self.options.clone();
+        let group =
+            Group { cluster: self.cluster.clone(), namespace: self.home.clone(), name, identity, duration, layout };
+        let shards = Arc::new(Shards::new(group, endpoint::advertisement(self)));
+        self.groups.lock().push(shards.clone());
+        shards
+    }
+
+    pub fn groups(&self) -> Vec<Arc<Shards>> {
+        self.groups.lock().clone()
     }
 
     /// Makes the host's namespace if it is missing. If that fails, so does the Lease, and says why.

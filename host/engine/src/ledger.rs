@@ -1,7 +1,7 @@
 //! A plugin's ledger: a ConfigMap with the kinds that it has served and written, and its versions.
 //! With the marks on the children, it lets a host that has just started find them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -17,6 +17,10 @@ use crate::belongings;
 use crate::host::MANAGER;
 
 pub const FORMAT: &str = "1";
+/// Starts the key under which the holder of a shard reports to the leader.
+const REPORT: &str = "shard-";
+/// Other replicas write it too.
+const ATTEMPTS: usize = 16;
 
 /// An `apiVersion` and a `kind`.
 pub type KindName = (String, String);
@@ -30,6 +34,14 @@ pub struct Contents {
     pub versions: String,
 }
 
+impl Contents {
+    /// The kinds of both. The other's versions count only if there are none here.
+    fn and(&self, other: &Self) -> Self {
+        let versions = if self.versions.is_empty() { &other.versions } else { &self.versions };
+        Self { kinds: &self.kinds | &other.kinds, parents: &self.parents | &other.parents, versions: versions.clone() }
+    }
+}
+
 pub struct Ledger {
     cluster: Cluster,
     permit: Permit,
@@ -40,6 +52,8 @@ pub struct Ledger {
     recorded: Mutex<Arc<Contents>>,
     /// Waiting to be stored. Kinds that arrive during one write share the next.
     wanted: Mutex<Contents>,
+    /// By shard, as last read.
+    reports: Mutex<BTreeMap<u8, String>>,
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -59,7 +73,7 @@ impl Ledger {
     pub fn new(cluster: Cluster, permit: Permit, namespace: &str, id: &str) -> Self {
         let resource = belongings::CONFIG_MAPS.clone();
         let key = resource.key(namespace, &name(id));
-        let (recorded, wanted, turn) = Default::default();
+        let (recorded, wanted, reports, turn) = Default::default();
         Self {
             cluster,
             permit,
@@ -68,6 +82,7 @@ impl Ledger {
             key,
             recorded,
             wanted,
+            reports,
             turn,
         }
     }
@@ -84,7 +99,7 @@ impl Ledger {
     pub async fn record(&self, resource: &Resource) -> Result<(), Refusal> {
         self.wanted.lock().kinds.insert(kind_name(resource));
         let _turn = self.turn.lock().await;
-        if self.has(resource) { Ok(()) } else { self.merge(None).await }
+        if self.has(resource) { Ok(()) } else { self.merge(None, &self.permit).await }
     }
 
     /// Comes before any such parent can get the plugin's finalizer.
@@ -97,33 +112,58 @@ impl Ledger {
         self.sync().await
     }
 
-    pub async fn record_versions(&self, versions: String) -> Result<(), Refusal> {
+    pub async fn record_versions(&self, versions: String, permit: &Permit) -> Result<(), Refusal> {
         let _turn = self.turn.lock().await;
-        self.merge(Some(versions)).await
+        self.merge(Some(&versions), permit).await
     }
 
     /// Takes in what another host has recorded, and puts back what somebody has removed.
     pub async fn sync(&self) -> Result<(), Refusal> {
         let _turn = self.turn.lock().await;
-        self.merge(None).await
+        self.merge(None, &self.permit).await
     }
 
-    async fn merge(&self, versions: Option<String>) -> Result<(), Refusal> {
-        let (live, stored) = self.fetch().await?;
-        let (recorded, wanted) = (self.contents(), self.wanted.lock().clone());
-        let last_known = if stored.versions.is_empty() { &recorded.versions } else { &stored.versions };
-        let merged = Contents {
-            kinds: &(&stored.kinds | &recorded.kinds) | &wanted.kinds,
-            parents: &(&stored.parents | &recorded.parents) | &wanted.parents,
-            versions: versions.unwrap_or_else(|| last_known.clone()),
-        };
-        if merged != stored {
-            match self.cluster.write(&self.write(&merged, live.as_ref()), &self.permit).await {
-                // A write whose answer was lost has gone through, and its repeat has met it.
-                Err(refusal) if refusal.is_stale() && self.fetch().await?.1 == merged => {}
-                written => drop(written?),
-            }
+    /// Takes in what another host has recorded, and writes nothing.
+    pub async fn refresh(&self) -> Result<(), Refusal> {
+        let _turn = self.turn.lock().await;
+        let stored = self.fetch().await?.1;
+        *self.recorded.lock() = Arc::new(stored.and(&self.contents()));
+        Ok(())
+    }
+
+    pub fn report(&self, shard: u8) -> Option<String> {
+        self.reports.lock().get(&shard).cloned()
+    }
+
+    /// Writes those that differ from what was last read.
+    pub async fn record_reports(&self, mut reports: BTreeMap<u8, String>) -> Result<(), Refusal> {
+        reports.retain(|shard, report| self.report(*shard).as_ref() != Some(report));
+        if reports.is_empty() {
+            return Ok(());
         }
+        let data: BTreeMap<_, _> = reports.iter().map(|(shard, report)| (format!("{REPORT}{shard}"), report)).collect();
+        let operation = Operation::Merge { patch: json!({"data": data}), status: false };
+        let write =
+            Write { resource: self.resource.clone(), key: self.key.clone(), manager: MANAGER.into(), operation };
+        self.cluster.write(&write, &self.permit).await?;
+        self.reports.lock().extend(reports);
+        Ok(())
+    }
+
+    async fn merge(&self, versions: Option<&str>, permit: &Permit) -> Result<(), Refusal> {
+        let mut attempts = 1..ATTEMPTS;
+        let merged = loop {
+            let (live, stored) = self.fetch().await?;
+            let mut merged = stored.and(&self.contents()).and(&self.wanted.lock());
+            merged.versions = versions.map_or(merged.versions, str::to_owned);
+            if merged == stored {
+                break merged;
+            }
+            match self.cluster.write(&self.write(&merged, live.as_ref()), permit).await {
+                Err(refusal) if refusal.is_stale() && attempts.next().is_some() => {}
+                written => break written.map(|_| merged)?,
+            }
+        };
         let mut wanted = self.wanted.lock();
         (wanted.kinds, wanted.parents) = (&wanted.kinds - &merged.kinds, &wanted.parents - &merged.parents);
         *self.recorded.lock() = Arc::new(merged);
@@ -147,8 +187,14 @@ impl Ledger {
     }
 
     async fn fetch(&self) -> Result<(Option<Object>, Contents), Refusal> {
-        let Some(live) = self.cluster.fetch(&self.resource, &self.key).await? else { return Ok(Default::default()) };
+        let Some(live) = self.cluster.fetch(&self.resource, &self.key).await? else {
+            self.reports.lock().clear();
+            return Ok(Default::default());
+        };
         let contents = read(&live.value()["data"]).ok_or_else(|| self.unreadable())?;
+        let report =
+            |(key, report): (&String, &Value)| Some((key.strip_prefix(REPORT)?.parse().ok()?, text(report).into()));
+        *self.reports.lock() = live.value()["data"].as_object().into_iter().flatten().filter_map(report).collect();
         Ok((Some(live), contents))
     }
 

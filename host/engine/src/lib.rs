@@ -3,12 +3,14 @@
 //! Watches put parents on the [`queue`], and workers take them off to run one pass each. Plugins
 //! come from [`files`], or from the cluster's resources through [`shipping`] and [`rollout`].
 //! Their policies are asked through [`admission`], and [`tenancy`] confines those of tenants.
+//! Replicas divide the parents among them by [`shards`].
 
 mod admission;
 pub mod api;
 mod belongings;
 mod children;
 pub mod crds;
+pub mod dry_run;
 pub mod endpoint;
 mod error;
 mod files;
@@ -19,13 +21,16 @@ mod journal;
 mod ledger;
 mod lifecycle;
 mod live;
+mod metrics;
 pub mod packing;
 mod queue;
+mod record;
 mod rollout;
 mod routing;
 mod sandboxes;
 mod scope;
 mod served;
+mod shards;
 mod shipping;
 mod tenancy;
 mod version;
@@ -35,4 +40,5 @@ pub use error::Error;
 pub use files::{LoadedFiles, PluginFiles};
 pub use host::{DEFAULT_NAMESPACE, Options, run};
 pub use ledger::name as ledger_name;
+pub use shards::Layout;
 pub use tenancy::{ACCOUNT as TENANT_ACCOUNT, Ceilings};

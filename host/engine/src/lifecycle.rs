@@ -1,10 +1,12 @@
-//! Takes a plugin's file into service and keeps it there: its Lease, CRDs and watches, and new versions.
+//! Takes a plugin's file into service and keeps it there: its Leases, CRDs and watches, and new versions.
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use pintle_cluster::{Lease, Tracker};
+use pintle_cluster::Tracker;
+use pintle_plan::request::Refusal;
 use pintle_plan::text::printable;
 use tokio::sync::{Notify, watch};
 
@@ -12,66 +14,46 @@ use crate::admission::Registration;
 use crate::api::{CLUSTER_PLUGINS, RELEASED};
 use crate::crds::{Extent, Installer};
 use crate::error::{Error, Patience, persist};
-use crate::host::Host;
+use crate::host::{Host, STANDBY_AFTER};
 use crate::ledger;
 use crate::routing::Routing;
 use crate::served::Served;
+use crate::shards::Tenures;
 use crate::version::{Candidate, Version};
 
 const RETRY: Duration = Duration::from_secs(10);
 
 /// Fails only until the plugin has served for the first time. After that it keeps trying.
 pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Candidate>) -> Result<Infallible, Error> {
-    let lease = host.lease(ledger::name(&id));
-    let served = Served::new(host, &id, lease.permit());
+    let shards = host.shards(ledger::name(&id));
+    let served = Served::new(host, &id, &shards);
     let registration = Registration::new(host);
     let kinds_changed = Arc::new(Notify::new());
     let wake = kinds_changed.clone();
     let tracker = host.cluster.tracker(None, move || wake.notify_one());
-    let mut lifecycle = Lifecycle { served: served.clone(), candidates, running: None, tracker, kinds_changed };
+    let (running, tenures, has_served) = Default::default();
+    let mut lifecycle =
+        Lifecycle { served: served.clone(), candidates, running, tenures, has_served, tracker, kinds_changed };
     loop {
-        let term = async {
-            take_turn(host, &id, &lease).await?;
-            tokio::select! {
-                () = lease.lost() => Ok(()),
-                failed = lifecycle.lead() => failed.map(drop),
-                never = registration.keep(&served) => match never {},
-            }
-        };
-        let ended = term.await;
-        if ended.is_ok() {
-            tracing::warn!(plugin = id, "lost the Lease: writing nothing until it is back");
+        tokio::select! {
+            Err(refusal) = shards.campaign() => return Err(Error::Lease(refusal)),
+            ended = lifecycle.follow_shards() => ended?,
+            never = shards.while_leading(|| registration.keep(&served)) => match never {},
         }
-        // A pass that began under this Lease must not write under the next.
         served.suspend().await;
-        match ended {
-            Ok(()) => {}
-            Err(error) if lifecycle.running.is_none() => return Err(error),
-            Err(error) => {
-                tracing::error!(plugin = id, cause = printable(&error.to_string(), 2048), "not serving");
-                tokio::time::sleep(RETRY).await;
-            }
+        shards.leave().await;
+        served.has_started.store(true, Ordering::SeqCst);
+        tracing::warn!(plugin = id, "waiting for the ClusterPlugin of this name to be suspended or deleted");
+        while is_installed(host, &id).await {
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 }
 
-/// Takes the Lease, unless the plugin is installed in the cluster. Its host in turn waits for this Lease.
-async fn take_turn(host: &Host, id: &str, lease: &Lease) -> Result<(), Error> {
-    let is_installed = async || {
-        let resource = host.cluster.fetch(&CLUSTER_PLUGINS, &CLUSTER_PLUGINS.key("", id)).await.ok().flatten();
-        resource.is_some_and(|it| it.value()["spec"]["suspend"] != true && it.annotation(RELEASED).is_none())
-    };
-    loop {
-        lease.acquire().await.map_err(Error::Lease)?;
-        if !is_installed().await {
-            return Ok(());
-        }
-        lease.release().await;
-        tracing::warn!(plugin = id, "waiting for the ClusterPlugin of this name to be suspended or deleted");
-        while is_installed().await {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-    }
+/// Its host in turn waits for the file's Lease.
+async fn is_installed(host: &Host, id: &str) -> bool {
+    let resource = host.cluster.fetch(&CLUSTER_PLUGINS, &CLUSTER_PLUGINS.key("", id)).await.ok().flatten();
+    resource.is_some_and(|it| it.value()["spec"]["suspend"] != true && it.annotation(RELEASED).is_none())
 }
 
 struct Lifecycle {
@@ -79,17 +61,48 @@ struct Lifecycle {
     candidates: watch::Receiver<Candidate>,
     /// The last version that was taken into service.
     running: Option<Candidate>,
+    tenures: Tenures,
+    has_served: bool,
     /// Follows the parents' kinds and CRDs.
     tracker: Tracker,
     kinds_changed: Arc<Notify>,
 }
 
 impl Lifecycle {
-    /// Runs while the Lease is held.
-    async fn lead(&mut self) -> Result<Infallible, Error> {
+    /// Starts over whenever a shard comes or goes. Returns if the plugin is installed in the cluster.
+    async fn follow_shards(&mut self) -> Result<(), Error> {
         let served = self.served.clone();
-        persist("read the plugin's ledger", || served.children.ledger.sync()).await?;
+        let mut changes = served.shards.changes();
+        let _ = tokio::time::timeout(STANDBY_AFTER, changes.wait_for(|held| !held.is_empty())).await;
+        loop {
+            self.tenures = changes.borrow_and_update().clone();
+            if !self.tenures.is_empty() && is_installed(&served.host, &served.id).await {
+                return Ok(());
+            }
+            let error = tokio::select! {
+                biased;
+                _ = changes.changed() => continue,
+                Err(error) = self.hold() => error,
+            };
+            if !self.has_served {
+                return Err(error);
+            }
+            served.suspend().await;
+            tracing::error!(plugin = &*served.id, cause = printable(&error.to_string(), 2048), "not serving");
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    /// Serves the shards that are held. Without any, it keeps the caches warm.
+    async fn hold(&mut self) -> Result<Infallible, Error> {
+        persist("read the plugin's ledger", || self.check_ledger()).await?;
         if let Some(running) = self.running.clone() {
+            // A standby has installed nothing.
+            if self.tenures.lead().is_some()
+                && let Err(error) = self.install_crds(&running, Extent::All).await
+            {
+                self.carry_on(&error);
+            }
             self.activate(running, "serving").await?;
         }
         let mut candidates = self.candidates.clone();
@@ -104,6 +117,11 @@ impl Lifecycle {
                 Ok(()) = candidates.changed() => {}
             }
         }
+    }
+
+    async fn check_ledger(&self) -> Result<(), Refusal> {
+        let ledger = &self.served.children.ledger;
+        if self.tenures.is_empty() { ledger.refresh().await } else { ledger.sync().await }
     }
 
     async fn take_up(&mut self, candidate: Candidate) -> Result<(), Error> {
@@ -129,7 +147,13 @@ impl Lifecycle {
         Ok(())
     }
 
+    /// Only the leader writes them. Whoever serves beside it waits for that, and a standby need not.
     async fn install_crds(&self, candidate: &Candidate, extent: Extent) -> Result<(), Error> {
+        let extent = match self.tenures.lead() {
+            Some(_) => extent,
+            None if extent == Extent::All && !self.tenures.is_empty() => Extent::Awaited,
+            None => return Ok(()),
+        };
         let Served { host, permit, id, .. } = &*self.served;
         let installer = Installer { host, permit, owner: id, extent, patience: Patience::Endless };
         installer.install(&candidate.plugin.manifest.crds).await
@@ -137,45 +161,50 @@ impl Lifecycle {
 
     async fn activate(&mut self, candidate: Candidate, news: &str) -> Result<(), Error> {
         let served = &self.served;
-        let version = Version::bind(served, &candidate, &self.tracker, Patience::Endless).await?;
+        let version = self.bind(&candidate).await?;
         self.tracker.sweep();
-        let kinds: Vec<_> = version.parent_kinds().cloned().collect();
-        persist("write the plugin's ledger", || served.children.ledger.record_parents(&kinds)).await?;
-        served.children.warm_up(&version.plugin.manifest.access).await;
-        served.activate(Routing::to(version));
+        if !self.tenures.is_empty() {
+            let kinds: Vec<_> = version.parent_kinds().cloned().collect();
+            persist("write the plugin's ledger", || served.children.ledger.record_parents(&kinds)).await?;
+        }
+        served.children.warm_up(&version.plugin.manifest.access, &self.tenures.cached()).await;
+        served.activate(Routing::to(version, self.tenures.clone()));
+        served.has_started.store(true, Ordering::SeqCst);
         let (version, digest) = (&candidate.plugin.manifest.version, candidate.program.digest());
+        let news = if self.tenures.is_empty() { "standing by" } else { news };
         tracing::info!(plugin = &*served.id, version, digest, "{news}");
+        self.has_served |= !self.tenures.is_empty();
         self.running = Some(candidate);
         Ok(())
     }
 
+    /// The active version, if nothing has changed for it.
+    async fn bind(&self, candidate: &Candidate) -> Result<Arc<Version>, Error> {
+        let version = Version::bind(&self.served, candidate, &self.tracker, Patience::Endless).await?;
+        let active = self.served.routing().active.clone();
+        let same = active.filter(|active| active.revision == version.revision && active.is_bound_like(&version));
+        Ok(same.unwrap_or_else(|| Arc::new(version)))
+    }
+
     async fn rebind(&self, running: &Candidate) -> Result<(), Error> {
         self.install_crds(running, Extent::Unserved).await?;
-        let version = Version::bind(&self.served, running, &self.tracker, Patience::Endless).await?;
-        if !self.served.routing().active.as_ref().is_some_and(|active| active.is_bound_like(&version)) {
-            self.served.activate(Routing::to(version));
-        }
+        self.served.activate(Routing::to(self.bind(running).await?, self.tenures.clone()));
         Ok(())
     }
 
     /// Follows changes to the parents' CRDs, and looks after the ledger.
     async fn keep_up(&self) -> Result<Infallible, Error> {
-        let served = &self.served;
         loop {
-            let kinds_changed = tokio::time::timeout(served.host.options.resync, self.kinds_changed.notified()).await;
-            let outcome = match (kinds_changed, &self.running) {
+            let resync = self.served.host.options.resync;
+            let outcome = match (tokio::time::timeout(resync, self.kinds_changed.notified()).await, &self.running) {
                 (Ok(()), Some(running)) => self.rebind(running).await,
-                _ => {
-                    served.children.ledger.sync().await.map_err(|refusal| Error::refused("check the ledger", &refusal))
-                }
+                _ => self.check_ledger().await.map_err(|refusal| Error::refused("check the ledger", &refusal)),
             };
-            if let Err(error) = outcome {
-                tracing::warn!(
-                    plugin = &*served.id,
-                    cause = printable(&error.to_string(), 2048),
-                    "carrying on as before"
-                );
-            }
+            outcome.unwrap_or_else(|error| self.carry_on(&error));
         }
+    }
+
+    fn carry_on(&self, error: &Error) {
+        tracing::warn!(plugin = &*self.served.id, cause = printable(&error.to_string(), 2048), "carrying on as before");
     }
 }

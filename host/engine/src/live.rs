@@ -10,17 +10,25 @@ use pintle_plan::policy::Subject;
 use pintle_plan::recording::Recording;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::world::{Labelled, Selection, View};
-use pintle_plan::{Key, Object, Resource, World};
+use pintle_plan::{Key, Object, Parent, Resource, World};
+use tokio::sync::OnceCell;
 
 use crate::admission;
 use crate::journal::Journal;
 use crate::served::{Job, Served};
+use crate::shards::Turn;
 use crate::version::Version;
 
 pub struct Live<'a> {
     pub served: &'a Served,
     pub version: &'a Version,
     pub view: Arc<LiveView>,
+    shard: u8,
+    /// Without it, nothing is written.
+    turn: Option<Turn>,
+    /// The parent, if it comes from a cache that was filled while another host served it.
+    inherited: Option<Parent>,
+    is_current: OnceCell<bool>,
 }
 
 pub struct LiveView {
@@ -40,7 +48,24 @@ pub fn host_fault() -> CallError {
 
 impl<'a> Live<'a> {
     pub fn new(served: &'a Served, version: &'a Version, tracker: Arc<Tracker>, job: Job) -> Self {
-        Self { served, version, view: Arc::new(LiveView { tracker, job, journal: served.journal.clone() }) }
+        let shard = served.host.options.shards.shard(&job.parent);
+        let view = Arc::new(LiveView { tracker, job, journal: served.journal.clone() });
+        Self { served, version, view, shard, turn: None, inherited: None, is_current: OnceCell::new() }
+    }
+
+    pub fn writing(self, turn: Turn, parent: &Parent) -> Self {
+        let inherited = self.version.is_unheard_of(&self.view.job.parent, turn.tenure.began).then(|| parent.clone());
+        Self { turn: Some(turn), inherited, ..self }
+    }
+
+    /// A standby's watch may have died unnoticed, and an old spec must not undo what the last holder wrote.
+    async fn is_parent_current(&self) -> bool {
+        let Some(Parent { resource, object, .. }) = &self.inherited else { return true };
+        let check = async || match self.served.cluster.fetch(resource, &self.view.job.parent).await {
+            Ok(live) => live.is_some_and(|live| live.resource_version() == object.resource_version()),
+            Err(refusal) => refusal.is_final(),
+        };
+        *self.is_current.get_or_init(check).await
     }
 
     /// Whom a write impersonates. Statuses, finalizers and events are the host's own doing.
@@ -70,8 +95,12 @@ impl World for Live<'_> {
 
     async fn call(&self, call: Call) -> CallResult {
         let _turn = self.served.calls.acquire().await;
-        let program = self.version.program.clone();
-        self.served.tenant.call(move || program.call(call)).await.unwrap_or_else(|| Err(host_fault()))
+        let (program, calls) = (self.version.program.clone(), self.served.meters.calls.clone());
+        self.served
+            .tenant
+            .call(move || calls.observe_closure_duration(|| program.call(call)))
+            .await
+            .unwrap_or_else(|| Err(host_fault()))
     }
 
     async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
@@ -94,7 +123,7 @@ impl World for Live<'_> {
     }
 
     async fn labelled(&self, owner: &str) -> Labelled {
-        self.served.children.labelled(&self.version.plugin.manifest.access, owner).await
+        self.served.children.labelled(&self.version.plugin.manifest.access, self.shard, owner).await
     }
 
     async fn fetch_labelled(&self, owner: &str, namespace: Option<&str>) -> Labelled {
@@ -102,7 +131,7 @@ impl World for Live<'_> {
     }
 
     async fn record_kind(&self, resource: &Arc<Resource>) -> Result<(), Refusal> {
-        self.served.children.record(resource).await
+        self.served.children.record(resource, self.shard).await
     }
 
     fn is_reviewed(&self, key: &Key) -> bool {
@@ -119,16 +148,26 @@ impl World for Live<'_> {
     }
 
     async fn write(&self, write: Write) -> Result<Option<Object>, Refusal> {
-        let Served { writes, tenant, cluster, permit, .. } = self.served;
-        let turn = writes.clone().acquire_owned().await;
-        if !tenant.is_some() {
-            return cluster.write_as(self.writer(&write), &write, permit).await;
+        let Served { writes, tenant, cluster, meters, .. } = self.served;
+        let Some(turn) = self.turn.clone() else { return Err(Refusal::lease_lost()) };
+        if !self.is_parent_current().await {
+            return Err(Refusal::lease_lost());
         }
+        let slot = writes.clone().acquire_owned().await;
         tenant.pace_write().await;
-        // Its pass can be dropped, and whoever does that must know when the write is over.
-        let (cluster, permit) = (cluster.clone(), permit.clone());
-        let sent = tokio::spawn(async move { (cluster.write(&write, &permit).await, turn).0 });
-        sent.await.unwrap_or_else(|_| Err(Refusal::lease_lost()))
+        let (cluster, meters, writer) = (cluster.clone(), meters.clone(), self.writer(&write));
+        let send = async move {
+            let written = cluster.write_as(writer, &write, &turn.tenure.permit).await;
+            meters.count_write(&write.operation, &written);
+            drop((slot, turn));
+            written
+        };
+        // A tenant's pass can be dropped, and whoever does that must know when the write is over.
+        if tenant.is_some() {
+            tokio::spawn(send).await.unwrap_or_else(|_| Err(Refusal::lease_lost()))
+        } else {
+            send.await
+        }
     }
 }
 

@@ -49,6 +49,8 @@ struct Slot {
     phase: Phase,
     /// When the item's allowance is whole again.
     rested_at: Instant,
+    /// When it last became ready.
+    due_at: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +110,24 @@ impl<T: Item> Queue<T> {
         }
     }
 
+    /// How long a running item has waited for a worker.
+    pub fn waited(&self, item: &T) -> Duration {
+        self.state.lock().slots.get(item).map(|slot| slot.due_at.elapsed()).unwrap_or_default()
+    }
+
+    /// How many items of one owner wait for a worker.
+    pub fn depth(&self, owner: &str) -> usize {
+        let state = self.state.lock();
+        let waiting = |priority: Priority| {
+            let lanes = state.ready[priority as usize].groups.get(owner).into_iter().flat_map(|it| it.groups.values());
+            lanes
+                .flatten()
+                .filter(|item| state.slots.get(item).is_some_and(|it| it.phase == Phase::Ready(priority)))
+                .count()
+        };
+        waiting(Priority::Routine) + waiting(Priority::Urgent)
+    }
+
     pub fn close(&self) {
         self.state.lock().is_closed = true;
         self.changed.notify_waiters();
@@ -118,7 +138,11 @@ impl<T: Item> State<T> {
     /// Of two bookings, the earlier time holds.
     fn schedule(&mut self, item: T, at: Instant, priority: Priority) {
         let now = Instant::now();
-        let slot = self.slots.entry(item.clone()).or_insert(Slot { phase: Phase::Timed(at, priority), rested_at: now });
+        let slot = self.slots.entry(item.clone()).or_insert(Slot {
+            phase: Phase::Timed(at, priority),
+            rested_at: now,
+            due_at: now,
+        });
         let allowed = slot.rested_at.checked_sub(INTERVAL * (BURST - 1)).unwrap_or(now);
         let mut at = at.max(allowed);
         let mut priority = priority;
@@ -127,6 +151,7 @@ impl<T: Item> State<T> {
             Phase::Ready(queued) if queued >= priority => return,
             Phase::Ready(_) => at = now,
             Phase::Timed(booked, earlier) => {
+                slot.due_at = booked.min(now);
                 self.timers.remove(&(booked, item.clone()));
                 if booked <= at {
                     (at, priority) = (booked.max(allowed), priority.max(earlier));
@@ -175,7 +200,7 @@ impl<T: Item> State<T> {
         self.urgent_streak = if priority == Priority::Urgent { self.urgent_streak.saturating_add(1) } else { 0 };
         *self.running.entry(item.owner().to_owned()).or_default() += 1;
         let slot = self.slots.get_mut(&item)?;
-        *slot = Slot { phase: Phase::Running(None), rested_at: slot.rested_at.max(now) + INTERVAL };
+        (slot.phase, slot.rested_at) = (Phase::Running(None), slot.rested_at.max(now) + INTERVAL);
         Some(item)
     }
 

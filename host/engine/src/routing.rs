@@ -8,6 +8,7 @@ use pintle_plan::{Key, Parent};
 
 use crate::rollout::Share;
 use crate::scope::Scope;
+use crate::shards::Tenures;
 use crate::version::Version;
 
 #[derive(Clone, Default)]
@@ -20,6 +21,8 @@ pub struct Routing {
     pub canary: Slot,
     /// The parents that the canary serves.
     pub share: Option<Share>,
+    /// Those that began before the ledger was last read. The parents of other shards get no pass.
+    pub tenures: Tenures,
 }
 
 #[derive(Clone, Default)]
@@ -42,8 +45,8 @@ impl Slot {
 }
 
 impl Routing {
-    pub fn to(version: Version) -> Self {
-        Self { active: Some(Arc::new(version)), ..Self::default() }
+    pub fn to(version: Arc<Version>, tenures: Tenures) -> Self {
+        Self { active: Some(version), tenures, scope: Scope::everything(), ..Self::default() }
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Arc<Version>> {
@@ -85,12 +88,14 @@ impl Routing {
     pub fn is_like(&self, other: &Self) -> bool {
         self.is_like_but_for_canary(other)
             && (self.canary.identity(), self.share) == (other.canary.identity(), other.share)
+            && self.tenures == other.tenures
     }
 
     /// Whether the other would give this parent's pass the same inputs.
     pub fn is_like_for(&self, other: &Self, parent: &Key) -> bool {
         let canary = |routing: &Self| routing.is_in_share(parent).then(|| routing.canary.identity());
-        self.is_like_but_for_canary(other) && canary(self) == canary(other)
+        let tenure = |routing: &Self| routing.tenures.of(parent).map(Arc::as_ptr);
+        self.is_like_but_for_canary(other) && canary(self) == canary(other) && tenure(self) == tenure(other)
     }
 
     fn is_like_but_for_canary(&self, other: &Self) -> bool {

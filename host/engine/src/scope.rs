@@ -1,6 +1,6 @@
 //! Which parents a plugin serves, and which namespaces they reach.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
 use pintle_cluster::{Change, Stored, Watch};
 use pintle_plan::selector::Selector;
@@ -29,6 +29,12 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Always the same one, so that it never looks changed.
+    pub fn everything() -> Arc<Self> {
+        static EVERYTHING: LazyLock<Arc<Scope>> = LazyLock::new(Arc::default);
+        EVERYTHING.clone()
+    }
+
     /// Returns once it knows the namespaces' labels, if it needs them.
     pub async fn open(served: &Arc<Served>, selectors: Selectors) -> Result<Self, Error> {
         if [&selectors.namespaces, &selectors.from, &selectors.to].into_iter().all(Selector::is_empty) {

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use pintle_cluster::{Cluster, Permit, Tracker};
-use pintle_plan::contract::LogLevel;
 use pintle_plan::plugin::split_tenant;
 use pintle_plan::report::{ChildReport, Outcome, Report, Standing};
 use pintle_plan::text::printable;
@@ -25,8 +24,11 @@ use crate::host::Host;
 use crate::journal::Journal;
 use crate::ledger::Ledger;
 use crate::live::Live;
+use crate::metrics::Meters;
 use crate::queue::{Item, Priority, Queue};
+use crate::record::Record;
 use crate::routing::Routing;
+use crate::shards::{Shards, Tenure, Turn};
 use crate::tenancy::{self, Tenant};
 use crate::version::Version;
 
@@ -67,8 +69,13 @@ pub struct Served {
     pub namespace: Option<String>,
     pub journal: Arc<Journal>,
     pub keyring: Keyring,
-    queue: Arc<Queue<Job>>,
+    pub meters: Arc<Meters>,
+    pub queue: Arc<Queue<Job>>,
+    pub shards: Arc<Shards>,
+    /// The leader's.
     pub permit: Permit,
+    /// It has been taken into service, or found unfit for that.
+    pub has_started: AtomicBool,
     pub children: Children,
     /// More calls than cores would only take the processor from other plugins.
     pub calls: Semaphore,
@@ -82,24 +89,9 @@ pub struct Served {
     records: Mutex<HashMap<Arc<Key>, Record>>,
 }
 
-/// What outlasts a pass.
-struct Record {
-    tracker: Arc<Tracker>,
-    /// The pass has it while it runs.
-    memory: Memory,
-    /// The version of the last pass.
-    version: Weak<Version>,
-    /// The policies of the last pass.
-    policies: u64,
-    /// The UID with which the parent was seen in an orphaning deletion.
-    orphaning: Option<Box<str>>,
-    report: Option<Box<Report>>,
-    health: Option<Health>,
-}
-
 impl Served {
-    pub fn new(host: &Arc<Host>, id: &str, permit: Permit) -> Arc<Self> {
-        let ledger = Ledger::new(host.cluster.clone(), permit.clone(), &host.home, id);
+    pub fn new(host: &Arc<Host>, id: &str, shards: &Arc<Shards>) -> Arc<Self> {
+        let ledger = Ledger::new(host.cluster.clone(), shards.holder_permit(), &host.home, id);
         let tenant = Tenant(split_tenant(id).map(|(namespace, _)| host.tenancies.of(host, namespace)));
         let cluster = tenant.namespace().map_or_else(
             || host.cluster.clone(),
@@ -107,9 +99,12 @@ impl Served {
         );
         let (id, namespace) = (id.into(), tenant.namespace().map(str::to_owned).or(host.options.namespace.clone()));
         let served = Arc::new_cyclic(|served| Self {
-            children: Children::new(&cluster, namespace.clone(), served.clone(), ledger),
+            children: Children::new(&cluster, namespace.clone(), host.options.shards, served.clone(), ledger),
             journal: Arc::new(Journal::new(&id, tenant.is_some())),
             keyring: Keyring::default(),
+            meters: Arc::new(Meters::new(&id)),
+            shards: shards.clone(),
+            has_started: AtomicBool::new(false),
             queue: tenant.0.as_ref().map_or(&host.queue, |tenancy| &tenancy.queue).clone(),
             halt: Mutex::default(),
             id,
@@ -117,7 +112,7 @@ impl Served {
             tenant,
             cluster,
             namespace,
-            permit,
+            permit: shards.leader_permit(),
             calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             writes: Arc::new(Semaphore::new(MOST_WRITES_IN_FLIGHT as usize)),
             routing: RwLock::default(),
@@ -147,6 +142,7 @@ impl Served {
         let routing = Arc::new(routing);
         let old = std::mem::replace(&mut *self.routing.write(), routing.clone());
         let was_active = self.is_active.swap(true, Ordering::SeqCst);
+        self.children.keep_only(&routing.tenures.cached());
         self.revisit(|parent| !was_active || !routing.is_like_for(&old, parent));
     }
 
@@ -154,7 +150,9 @@ impl Served {
     pub fn revisit(&self, is_due: impl Fn(&Key) -> bool) {
         // Those on record may have gone while the plugin was not active.
         let recorded: Vec<Arc<Key>> = self.records.lock().keys().cloned().collect();
-        for parent in self.routing().keys().into_iter().map(Arc::new).chain(recorded).filter(|key| is_due(key)) {
+        let routing = self.routing();
+        let own = routing.keys().into_iter().filter(|key| routing.tenures.of(key).is_some());
+        for parent in own.map(Arc::new).chain(recorded).filter(|key| is_due(key)) {
             self.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine);
         }
     }
@@ -183,26 +181,38 @@ impl Served {
     pub async fn retire(&self) {
         self.suspend().await;
         let _routing = std::mem::take(&mut *self.routing.write());
-        self.children.stop();
+        self.children.keep_only(&[]);
         let _records = std::mem::take(&mut *self.records.lock());
+    }
+
+    fn serves(&self, parent: &Key) -> bool {
+        self.is_active() && self.routing.read().tenures.of(parent).is_some_and(|tenure| tenure.is_open())
     }
 
     /// Something has happened to a parent or to one of its children.
     pub fn notice(&self, parent: Key) {
-        if self.is_active() {
+        if self.serves(&parent) {
             self.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent) }, Priority::Urgent);
         }
     }
 
     pub fn note_orphaning(&self, parent: &Key, uid: &str) {
         let job = Job { plugin: self.id.clone(), parent: Arc::new(parent.clone()) };
-        self.with_record(&job, |record| record.orphaning = Some(uid.into()));
+        if self.shards.held().of(parent).is_some() {
+            self.with_record(&job, |record| record.orphaning = Some(uid.into()));
+        }
     }
 
     /// Where the parent stood after its last pass, if this host serves it now.
     pub fn report(&self, parent: &Key) -> Option<Report> {
         let report = self.records.lock().get(parent)?.report.as_deref().cloned();
-        report.filter(|_| self.is_active())
+        report.filter(|_| self.serves(parent))
+    }
+
+    /// Of each parent that this host serves now.
+    pub fn standings(&self) -> Vec<Standing> {
+        let standing = |record: &Record| Some(record.report.as_ref()?.standing);
+        if self.is_active() { self.records.lock().values().filter_map(standing).collect() } else { Vec::new() }
     }
 
     pub fn health(&self, parent: &Key) -> Option<Health> {
@@ -212,25 +222,41 @@ impl Served {
     /// What a pass over the parent would start from, if this host serves it now.
     pub fn starting_point(&self, key: &Key) -> Option<(Arc<Version>, pintle_plan::Parent, Arc<Tracker>, Memory)> {
         let (tracker, memory) = self.records.lock().get(key).map(|it| (it.tracker.clone(), it.memory.clone()))?;
-        let routing = self.is_active().then(|| self.routing())?;
+        let routing = self.serves(key).then(|| self.routing())?;
         routing.route(key).map(|(version, parent)| (version.clone(), parent, tracker, memory))
     }
 
     /// Runs one pass, and returns when the next is due. The outer `None` means that it has panicked.
     pub async fn pass(self: &Arc<Self>, job: &Job) -> Option<Option<(Instant, Priority)>> {
         let _under_way = self.passes.read().await;
-        if !self.tenant.is_some() {
-            return Some(self.serve(job).await);
-        }
-        let (halt, served, job) = (self.halt.lock().clone(), self.clone(), job.clone());
-        if !self.is_active() {
+        let (halt, Some(routing)) = (self.halt.lock().clone(), self.is_active().then(|| self.routing())) else {
             return Some(None);
+        };
+        let Some(turn) = routing.tenures.of(&job.parent).and_then(Tenure::enter) else {
+            self.forget(job);
+            return Some(None);
+        };
+        self.meters.waits.observe(self.queue.waited(job).as_secs_f64());
+        let closing = turn.tenure.closing.clone();
+        let next = if self.tenant.is_some() {
+            let (served, job) = (self.clone(), job.clone());
+            tokio::select! {
+                next = self.tenant.drive(async move { served.serve(&job, &served.routing(), turn).await }) => next,
+                () = halt.cancelled() => Some(None),
+                () = closing.cancelled() => Some(None),
+            }
+        } else {
+            Some(self.serve(job, &routing, turn).await)
+        };
+        if closing.is_cancelled() {
+            // The pass may have brought back what went with its shard.
+            self.children.keep_only(&self.shards.held().cached());
+            self.queue.add(job.clone(), Priority::Routine);
         }
-        halt.run_until_cancelled(self.tenant.drive(async move { served.serve(&job).await })).await.unwrap_or(Some(None))
+        next
     }
 
-    async fn serve(&self, job: &Job) -> Option<(Instant, Priority)> {
-        let routing = self.is_active().then(|| self.routing())?;
+    async fn serve(&self, job: &Job, routing: &Routing, turn: Turn) -> Option<(Instant, Priority)> {
         let Some((version, parent)) = routing.route(&job.parent) else {
             self.forget(job);
             return None;
@@ -239,7 +265,7 @@ impl Served {
             (!version.selects(&parent) || parent.object.is_terminating(), parent.object.generation());
         let policies = self.host.policies.edition(&self.tenant);
         let (tracker, mut memory) = self.with_record(job, |record| record.begin(version, policies));
-        let world = Live::new(self, version, tracker, job.clone());
+        let world = Live::new(self, version, tracker, job.clone()).writing(turn, &parent);
         let outcome = pintle_plan::run(&world, &version.plugin, parent, &mut memory).await;
         let Outcome { again_at, report, writes } = outcome;
         tracing::debug!(plugin = &*self.id, parent = job.title(), writes, "pass finished");
@@ -252,6 +278,7 @@ impl Served {
             world.view.tracker.sweep();
         }
         let has_failed = report.as_ref().is_some_and(|report| report.failed);
+        self.meters.count_pass(has_failed);
         self.with_record(job, |record| {
             if let Some(Report { standing, .. }) = report {
                 let showing = Showing { standing, has_failed, generation };
@@ -288,49 +315,7 @@ impl Served {
         change(records.entry(job.parent.clone()).or_insert_with(|| {
             let (queue, job) = (self.queue.clone(), job.clone());
             let wake = move || queue.add(job.clone(), Priority::Urgent);
-            let tracker = Arc::new(self.cluster.tracker(self.namespace.clone(), wake));
-            Record {
-                tracker,
-                memory: Memory::default(),
-                version: Weak::new(),
-                policies: 0,
-                orphaning: None,
-                report: None,
-                health: None,
-            }
+            Record::new(self.cluster.tracker(self.namespace.clone(), wake))
         }))
-    }
-}
-
-impl Record {
-    fn begin(&mut self, version: &Arc<Version>, policies: u64) -> (Arc<Tracker>, Memory) {
-        let mut memory = std::mem::take(&mut self.memory);
-        let version = Arc::downgrade(version);
-        if !self.version.ptr_eq(&version) || self.policies != policies {
-            (self.version, self.policies) = (version, policies);
-            memory.forgive();
-        }
-        if let Some(uid) = &self.orphaning {
-            memory.note_orphaning(uid);
-        }
-        (self.tracker.clone(), memory)
-    }
-
-    /// Logs a parent only when its standing changes.
-    fn end(&mut self, job: &Job, memory: Memory, report: Option<Report>, journal: &Journal) {
-        self.memory = memory;
-        let Some(report) = report else { return };
-        let Report { plugin, standing, reason, message, .. } = &report;
-        let earlier = self.report.as_ref().map(|earlier| (earlier.standing, &earlier.reason));
-        // A restart finds most parents ready, which is no news.
-        if earlier.map_or(*standing != Standing::Ready, |earlier| earlier != (*standing, reason)) {
-            if report.failed || *standing == Standing::Stalled {
-                journal.note(LogLevel::Warn, &job.parent, &format!("{reason}: {message}"));
-                tracing::warn!(plugin, parent = job.title(), reason, "{message}");
-            } else {
-                tracing::info!(plugin, parent = job.title(), reason, "{message}");
-            }
-        }
-        self.report = Some(Box::new(report));
     }
 }

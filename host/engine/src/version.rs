@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pintle_cluster::{Change, Tracker, Watch};
+use pintle_cluster::{Change, Size, Tracker, Watch};
 use pintle_plan::identity::{is_built_in, split_api_version};
 use pintle_plan::manifest::{ParentKind, Role};
 use pintle_plan::recording::Origin;
@@ -12,6 +12,7 @@ use pintle_plan::text::digest;
 use pintle_plan::world::Selection;
 use pintle_plan::{Key, Parent, Plugin, Resource, StatusShape};
 use pintle_sandbox::Program;
+use tokio::time::Instant;
 
 use crate::api::Account;
 use crate::crds;
@@ -127,9 +128,23 @@ impl Version {
     }
 
     pub fn parent(&self, key: &Key) -> Option<Parent> {
-        let kind = self.kinds.iter().find(|kind| key.is(kind.resource.group(), &kind.resource.kind))?;
+        let kind = self.kind(key)?;
         let object = kind.watch.get(&key.namespace, &key.name)?;
         Some(Parent { resource: kind.resource.clone(), object, status: kind.status.clone() })
+    }
+
+    /// Whether nothing has been heard of the parent since this time.
+    pub fn is_unheard_of(&self, parent: &Key, since: Instant) -> bool {
+        let stored = self.kind(parent).and_then(|kind| kind.watch.stored(&parent.namespace, &parent.name));
+        stored.is_some_and(|stored| stored.is_older_than(since))
+    }
+
+    fn kind(&self, parent: &Key) -> Option<&WatchedKind> {
+        self.kinds.iter().find(|kind| parent.is(kind.resource.group(), &kind.resource.kind))
+    }
+
+    pub fn cached(&self) -> Size {
+        self.kinds.iter().map(|kind| kind.watch.size()).sum()
     }
 
     /// Every object of a parent kind, selected or not.

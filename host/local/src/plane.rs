@@ -122,6 +122,20 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// Kills the API server, starts it on the same port, and waits until it serves.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        let (client, [api_server, _]) = (connect(&self.kubeconfig).await?, &mut *self.storage_and_api.lock().await);
+        api_server.restart(&self.tether)?;
+        api_server.wait_until(|| is_serving(&client)).await
+    }
+
+    /// Kills etcd, starts it on the same data, and waits until the API server has found it again.
+    pub async fn restart_etcd(&self) -> Result<()> {
+        let (client, [_, etcd]) = (connect(&self.kubeconfig).await?, &mut *self.storage_and_api.lock().await);
+        etcd.restart(&self.tether)?;
+        etcd.wait_until(|| is_serving(&client)).await
+    }
+
     /// Fails, with the end of its log, if a server has stopped.
     pub async fn check(&self) -> Result<()> {
         self.storage_and_api.lock().await.iter_mut().try_for_each(Server::check)?;

@@ -16,18 +16,35 @@ const LOG_TAIL_LINES: usize = 15;
 pub(crate) struct Server {
     program: &'static str,
     child: Child,
+    path: PathBuf,
+    arguments: Vec<String>,
     log: PathBuf,
+}
+
+fn command(path: &Path, arguments: &[String]) -> Command {
+    let mut command = Command::new(path);
+    // etcd refuses to start when one of the user's ETCD_ variables repeats a flag.
+    command.args(arguments).env_clear();
+    // Fewer collections trade some memory for a faster start.
+    command.env("GOGC", "300");
+    command
 }
 
 impl Server {
     pub fn spawn(tether: &Tether, program: &'static str, path: &Path, arguments: &[&str]) -> Result<Self> {
-        let mut command = Command::new(path);
-        // etcd refuses to start when one of the user's ETCD_ variables repeats a flag.
-        command.args(arguments).env_clear();
-        // Fewer collections trade some memory for a faster start.
-        command.env("GOGC", "300");
+        let (path, arguments) = (path.to_owned(), arguments.iter().map(|it| (*it).to_owned()).collect::<Vec<_>>());
         let log = tether.folder().join(format!("{program}.log"));
-        Ok(Self { program, child: tether.spawn(command, &log)?, log })
+        Ok(Self { program, child: tether.spawn(command(&path, &arguments), &log)?, path, arguments, log })
+    }
+
+    pub fn restart(&mut self, tether: &Tether) -> Result<()> {
+        self.kill().map_err(Error::io(format!("stop {}", self.program)))?;
+        self.child = tether.spawn(command(&self.path, &self.arguments), &self.log)?;
+        Ok(())
+    }
+
+    fn kill(&mut self) -> std::io::Result<()> {
+        self.child.kill().and_then(|()| self.child.wait()).map(drop)
     }
 
     /// Asks `is_ready` until it says yes, unless the process ends first.
@@ -62,7 +79,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // Its data is thrown away, so an orderly shutdown would only take time.
-        if let Err(error) = self.child.kill().and_then(|()| self.child.wait()) {
+        if let Err(error) = self.kill() {
             tracing::debug!(program = self.program, %error, "cannot stop a server");
         }
     }

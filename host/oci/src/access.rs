@@ -11,6 +11,7 @@ use crate::{Credentials, Error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 #[derive(Clone, Default)]
 pub struct Access {
@@ -22,7 +23,7 @@ pub struct Access {
 
 impl Access {
     /// Blocks, since it reads the machine's certificates.
-    pub(crate) fn client(&self) -> Result<Client, Error> {
+    pub(crate) fn client(&self, is_for_upload: bool) -> Result<Client, Error> {
         // It fails only if one is installed already.
         #[expect(deprecated, reason = "the Kubernetes client uses ring, and one library is enough")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -34,7 +35,8 @@ impl Access {
             protocol: if self.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
             extra_root_certificates: self.ca_bundle.as_deref().map(certificates).transpose()?.unwrap_or_default(),
             connect_timeout: Some(CONNECT_TIMEOUT),
-            read_timeout: Some(READ_TIMEOUT),
+            // It runs from the start of a request, so it would cut an upload short.
+            read_timeout: Some(if is_for_upload { UPLOAD_TIMEOUT } else { READ_TIMEOUT }),
             use_monolithic_push: true,
             user_agent: concat!("pintle/", env!("CARGO_PKG_VERSION")),
             ..ClientConfig::default()

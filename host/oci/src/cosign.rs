@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_plan::object::{items, text};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::Value;
+use serde_json::{Value, json};
 use webpki::{RawPublicKeyEntity, ring};
 
 use crate::repository::{Repository, is_sha256};
@@ -45,9 +45,12 @@ impl PublicKey {
     }
 
     async fn find_bundle(&self, repository: &Repository, digest: &str) -> Result<bool, Error> {
-        let index = repository.client.pull_referrers(&repository.reference.with_digest(digest).0, None).await?;
-        for referrer in index.manifests.iter().filter(|it| is_sha256(&it.digest)).take(MOST_SIGNATURES) {
-            let layers = layers(repository, &repository.reference.with_digest(&referrer.digest)).await?;
+        let mut referrers = referrers(repository, digest).await?;
+        // Not every registry reports the type, so the others are still tried.
+        referrers.sort_by_key(|it| !text(&it["artifactType"]).starts_with(BUNDLE_TYPE));
+        for referrer in referrers.iter().map(|it| text(&it["digest"])).filter(|it| is_sha256(it)).take(MOST_SIGNATURES)
+        {
+            let layers = entries(repository, &repository.reference.with_digest(referrer), "layers").await?;
             let Some(layer) = layers.iter().find(|it| text(&it["mediaType"]).starts_with(BUNDLE_TYPE)) else {
                 continue;
             };
@@ -75,7 +78,7 @@ impl PublicKey {
 
     async fn find_tagged(&self, repository: &Repository, digest: &str) -> Result<bool, Error> {
         let tag = repository.reference.with_tag(&format!("{}.sig", digest.replace(':', "-")));
-        for layer in layers(repository, &tag).await?.iter().take(MOST_SIGNATURES) {
+        for layer in entries(repository, &tag, "layers").await?.iter().take(MOST_SIGNATURES) {
             let payload = repository.blob(layer, LARGEST_SIGNATURE).await?;
             if parse(&payload)["critical"]["image"]["docker-manifest-digest"] == digest
                 && self.has_signed(&payload, &decode(&layer["annotations"][SIGNATURE_ANNOTATION]))
@@ -100,11 +103,20 @@ impl PublicKey {
     }
 }
 
+async fn referrers(repository: &Repository, digest: &str) -> Result<Vec<Value>, Error> {
+    let index = repository.client.pull_referrers(&repository.reference.with_digest(digest).0, None).await?;
+    if index.manifests.is_empty() {
+        // The client takes any refusal of the fallback tag, even a 429, for an empty list.
+        return entries(repository, &repository.reference.with_tag(&digest.replace(':', "-")), "manifests").await;
+    }
+    Ok(index.manifests.iter().map(|it| json!(it)).collect())
+}
+
 /// A manifest that is not there has none.
-async fn layers(repository: &Repository, reference: &Reference) -> Result<Vec<Value>, Error> {
+async fn entries(repository: &Repository, reference: &Reference, list: &str) -> Result<Vec<Value>, Error> {
     match repository.manifest(reference).await {
         Err(Error::NotFound) => Ok(Vec::new()),
-        manifest => Ok(items(&manifest?.content["layers"]).to_vec()),
+        manifest => Ok(items(&manifest?.content[list]).to_vec()),
     }
 }
 
@@ -114,4 +126,44 @@ fn decode(base64: &Value) -> Vec<u8> {
 
 fn parse(json: &[u8]) -> Value {
     serde_json::from_slice(json).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use oci_client::RegistryOperation;
+
+    use super::*;
+    use crate::{Access, sha256};
+
+    /// One without the referrers API, which answers for the fallback tag with this status and error.
+    fn registry(fallback: (u16, &'static str)) -> Reference {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let reference = format!("{}/site:1", listener.local_addr().unwrap()).parse().unwrap();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let head: Vec<_> =
+                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+                let is_fallback = head[0].contains("/manifests/sha256-") && !head[0].contains(".sig");
+                let (status, code) = if is_fallback { fallback } else { (404, "MANIFEST_UNKNOWN") };
+                let body = json!({"errors": [{"code": code, "message": code}]});
+                write!(stream, "HTTP/1.0 {status} Refused\r\n\r\n{body}").unwrap();
+            }
+        });
+        reference
+    }
+
+    #[tokio::test]
+    async fn a_busy_registry_is_not_taken_to_have_no_signature() {
+        let (access, key) = (Access { plain_http: true, ..Access::default() }, PublicKey(Vec::new().into()));
+        for (fallback, expected) in
+            [((429, "TOOMANYREQUESTS"), "answered with an error"), ((404, "MANIFEST_UNKNOWN"), "no signature")]
+        {
+            let repository = Repository::open(registry(fallback), &access, RegistryOperation::Pull).await.unwrap();
+            let error = key.verify(&repository, &sha256(b"")).await.unwrap_err().to_string();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
 }

@@ -43,6 +43,10 @@ impl From<OciDistributionError> for Error {
         use OciDistributionError as Oci;
         use OciErrorCode as Code;
         match &error {
+            // The client drops the token service's status, and keeps only its text.
+            Oci::AuthenticationFailure(text) if is_outage(text) => {
+                Self::Failed("its token service is busy or down".into())
+            }
             Oci::AuthenticationFailure(_) | Oci::UnauthorizedError { .. } | Oci::RegistryTokenDecodeError(_) => {
                 Self::Denied
             }
@@ -59,6 +63,13 @@ impl From<OciDistributionError> for Error {
             other => Self::Failed(printable(&other.to_string(), 300)),
         }
     }
+}
+
+fn is_outage(text: &str) -> bool {
+    let text = text.to_lowercase().replace(' ', "");
+    ["toomanyrequests", "unavailable", "badgateway", "gatewaytime", "internalservererror"]
+        .iter()
+        .any(|it| text.contains(it))
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use oci_client::RegistryOperation;
 use pintle_plan::object::{items, text};
 use pintle_plan::text::printable;
 use serde_json::Value;
@@ -34,7 +35,7 @@ impl Pull<'_> {
         self.fetch_unless(None).await?.ok_or(Error::NotFound)
     }
 
-    /// `None`, at the cost of one manifest, if the reference still leads to `known`.
+    /// `None`, at the cost of one HEAD, if the reference still leads to `known`.
     pub async fn fetch_unless(&self, known: Option<&Reference>) -> Result<Option<Artifact>, Error> {
         let mirrors = self.mirrors.iter().map(|mirror| self.reference.at_mirror(mirror));
         let mut worst = None;
@@ -52,7 +53,12 @@ impl Pull<'_> {
     }
 
     async fn fetch_from(&self, place: Reference, known: Option<&Reference>) -> Result<Option<Artifact>, Error> {
-        let repository = Repository::open(place, self.access).await?;
+        let repository = Repository::open(place, self.access, RegistryOperation::Pull).await?;
+        if let Some(known) = known
+            && repository.digest().await.is_some_and(|digest| self.reference.with_digest(&digest) == *known)
+        {
+            return Ok(None);
+        }
         let manifest = repository.manifest(&repository.reference).await?;
         let pinned = self.reference.with_digest(&manifest.digest);
         if known == Some(&pinned) {

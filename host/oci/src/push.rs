@@ -39,8 +39,7 @@ pub async fn push(upload: Upload, reference: &Reference, access: &Access) -> Res
     let manifest = manifest.to_string().into_bytes();
     let pinned = reference.with_digest(&sha256(&manifest));
 
-    let Repository { client, auth, .. } = Repository::open(reference.clone(), access).await?;
-    client.auth(&reference.0, &auth, RegistryOperation::Push).await?;
+    let Repository { client, .. } = Repository::open(reference.clone(), access, RegistryOperation::Push).await?;
     for blob in [component, config] {
         let digest = sha256(&blob);
         client.push_blob(&reference.0, blob, &digest).await?;

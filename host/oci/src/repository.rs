@@ -1,8 +1,8 @@
 //! Reads from one repository, and checks everything against its digest.
 
 use futures::StreamExt;
-use oci_client::Client;
 use oci_client::secrets::RegistryAuth;
+use oci_client::{Client, RegistryOperation};
 use pintle_plan::object::text;
 use serde_json::Value;
 
@@ -14,6 +14,8 @@ const OTHER_MANIFEST_TYPES: [&str; 3] = [
     "application/vnd.docker.distribution.manifest.v2+json",
     "application/vnd.docker.distribution.manifest.list.v2+json",
 ];
+
+const LARGEST_MANIFEST: usize = 4 << 20;
 
 pub struct Repository {
     pub client: Client,
@@ -27,17 +29,33 @@ pub struct Manifest {
 }
 
 impl Repository {
-    pub async fn open(reference: Reference, access: &Access) -> Result<Self, Error> {
+    /// Left to itself, the client would pass over a failure to get a token, and go on without one.
+    pub async fn open(reference: Reference, access: &Access, operation: RegistryOperation) -> Result<Self, Error> {
         let access = access.clone();
         let open = move || {
-            Ok(Self { client: access.client()?, auth: access.credentials.find(reference.registry())?, reference })
+            let client = access.client(operation == RegistryOperation::Push)?;
+            Ok::<_, Error>(Self {
+                client,
+                auth: access.credentials.find(reference.registry(), reference.0.repository())?,
+                reference,
+            })
         };
-        tokio::task::spawn_blocking(open).await.map_err(|error| Error::Failed(error.to_string()))?
+        let this = tokio::task::spawn_blocking(open).await.map_err(|error| Error::Failed(error.to_string()))??;
+        this.client.auth(&this.reference.0, &this.auth, operation).await?;
+        Ok(this)
+    }
+
+    /// By a HEAD, which registries do not count as a pull. `None` if it does not tell.
+    pub async fn digest(&self) -> Option<String> {
+        self.client.fetch_manifest_digest(&self.reference.0, &self.auth).await.ok()
     }
 
     pub async fn manifest(&self, reference: &Reference) -> Result<Manifest, Error> {
         let types = [&[MANIFEST_TYPE][..], &OTHER_MANIFEST_TYPES].concat();
         let (bytes, _) = self.client.pull_manifest_raw(&reference.0, &self.auth, &types).await?;
+        if bytes.len() > LARGEST_MANIFEST {
+            return Err(Error::TooLarge { size: bytes.len() as u64, limit: LARGEST_MANIFEST });
+        }
         let digest = sha256(&bytes);
         if reference.0.digest().is_some_and(|wanted| wanted != digest) {
             return Err(Error::Corrupt);

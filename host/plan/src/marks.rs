@@ -18,7 +18,7 @@ pub const BUCKET_LABEL: &str = "pintle.dev/bucket";
 pub const MARK_ANNOTATION: &str = "pintle.dev/mark";
 
 const PLACES: [(&str, &[&str]); 2] = [("labels", &[OWNER_LABEL, BUCKET_LABEL]), ("annotations", &[MARK_ANNOTATION])];
-const BUCKETS: u8 = 64;
+pub const BUCKETS: u8 = 64;
 const VERSION: u32 = 1;
 
 /// The value of [`OWNER_LABEL`]. It leaves out the UID, so that a restored parent finds its children.

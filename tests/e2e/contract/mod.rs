@@ -3,6 +3,7 @@
 mod answers;
 mod apply;
 mod cluster_wide;
+mod create_only;
 mod decorators;
 mod drift;
 mod explain;

@@ -169,3 +169,17 @@ async fn a_chain_of_children_is_written_in_order_and_pruned_in_reverse() {
     let deleted = links.iter().rev().map(|link| format!("delete configmaps/{}", name_of(link)));
     assert_eq!(host.whole_audit().writes_to("configmaps"), created.chain(deleted).collect::<Vec<_>>());
 }
+
+#[tokio::test]
+async fn a_child_is_replaced_although_the_quota_on_its_kind_is_full() {
+    let cluster = Cluster::shared().await;
+    let _host = cluster.host("echo").start().await;
+    let quota = manifest("v1", "ResourceQuota", "jobs", json!({"spec": {"hard": {"count/jobs.batch": "1"}}}));
+    let quota = cluster.apply(quota).await;
+    quota.has("/status/used/count~1jobs.batch", "0").await;
+    let parent = cluster.apply(parent("Echo", "full", writing("replace", job("once")))).await;
+    parent.ready().await;
+    quota.has("/status/used/count~1jobs.batch", "1").await;
+    parent.set("/spec", writing("replace", job("once").with(IMAGE, "app:2"))).await;
+    cluster.object("Job", "once").has(IMAGE, "app:2").await;
+}

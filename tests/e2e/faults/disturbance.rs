@@ -14,16 +14,23 @@ const PERSISTENT: usize = 5;
 /// A watch that the host no longer needs does not come back.
 const RECONNECTION: Duration = Duration::from_secs(2);
 
-/// A name, a fault, and for how many attempts in a row. A host whose write is held is killed.
-type WriteFault = (&'static str, Fault, usize);
+/// A name, a fault, for how many attempts in a row, and what happens while the write is held.
+type WriteFault = (&'static str, Fault, usize, Option<Sequel>);
 
-const WRITE_FAULTS: [WriteFault; 6] = [
-    ("kill before", Fault::HoldBefore, 1),
-    ("kill after", Fault::HoldAfter, 1),
-    ("lose the response to", Fault::LoseResponse, 1),
-    ("answer 409 to", Fault::Status(409), 1),
-    ("answer 429 to", Fault::Status(429), 1),
-    ("answer 500 to", Fault::Status(500), PERSISTENT),
+const WRITE_FAULTS: [WriteFault; 7] = [
+    ("kill before", Fault::HoldBefore, 1, Some(Sequel::Kill)),
+    ("kill after", Fault::HoldAfter, 1, Some(Sequel::Kill)),
+    ("fail over after", Fault::HoldAfter, 1, Some(Sequel::FailOver)),
+    ("lose the response to", Fault::LoseResponse, 1, None),
+    ("answer 409 to", Fault::Status(409), 1, None),
+    ("answer 429 to", Fault::Status(429), 1, None),
+    ("answer 500 to", Fault::Status(500), PERSISTENT, None),
+];
+
+/// These take a plane for themselves.
+const RESTARTS: [WriteFault; 2] = [
+    ("restart the API server during", Fault::HoldBefore, 1, Some(Sequel::RestartApiServer)),
+    ("restart etcd during", Fault::HoldBefore, 1, Some(Sequel::RestartEtcd)),
 ];
 
 #[derive(Clone, Copy)]
@@ -106,6 +113,15 @@ impl Disturbance {
         at_writes.chain(on_watches).collect()
     }
 
+    /// At the first write of each step.
+    pub fn restarts(_: &Reference) -> Vec<Self> {
+        RESTARTS.map(|fault| Self::Write(fault, 0)).into()
+    }
+
+    pub fn needs_standby(&self) -> bool {
+        matches!(self, Self::Write((.., Some(Sequel::FailOver)), _))
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Write((name, ..), _) | Self::Watch((name, _), _) => name,
@@ -117,11 +133,11 @@ impl Disturbance {
         let (held_events, description) = (proxy.held_events(), self.to_string());
         let mut armed = Armed { proxy, description, trap: None, sequel: None, held_events, watches: None };
         match *self {
-            Self::Write((name, fault, times), index) => {
+            Self::Write((name, fault, times, sequel), index) => {
                 let Some(write) = writes.get(index) else { return armed };
                 armed.description = format!("{name} {} {}, number {}", write.method, write.path, write.nth);
                 armed.trap = Some(proxy.on(write.picks().times(times), fault));
-                armed.sequel = matches!(fault, Fault::HoldBefore | Fault::HoldAfter).then_some(Sequel::Kill);
+                armed.sequel = sequel;
             }
             Self::Watch((_, fault), ref resource) => {
                 let part = format!("/{resource}");
@@ -139,8 +155,13 @@ impl Disturbance {
 }
 
 /// What the test itself must do once the proxy has caught something.
-enum Sequel {
+#[derive(Clone, Copy)]
+pub enum Sequel {
     Kill,
+    /// Kills the host, and leaves the rest to one that has stood by.
+    FailOver,
+    RestartApiServer,
+    RestartEtcd,
     EndStall(WatchFault),
 }
 
@@ -167,16 +188,32 @@ impl Armed<'_> {
         self.sequel.is_some() && self.has_sprung()
     }
 
-    pub async fn play_sequel(&mut self, host: &mut Host, parent: &Object) {
+    pub async fn play_sequel(&mut self, cluster: &Cluster, hosts: &mut [Host], parent: &Object) {
         let part = self.watches.as_deref().unwrap_or_default();
         match self.sequel.take() {
             Some(Sequel::Kill) => {
-                host.kill().await;
-                host.restart().await;
-                // The state may be right already, and must still be once the new host has looked at it.
-                let has_looked =
-                    async || ensure(host.pass_count(parent) > 0 || parent.try_get().await.is_none(), "none");
-                eventually("a pass of the restarted host", has_looked).await;
+                hosts[0].kill().await;
+                hosts[0].restart().await;
+                has_looked(&hosts[0], parent).await;
+            }
+            Some(Sequel::FailOver) => {
+                hosts[0].kill().await;
+                hosts.rotate_left(1);
+                hosts[0].serving().await;
+                has_looked(&hosts[0], parent).await;
+                hosts[1].respawn().await;
+                hosts[1].is_ready().await;
+            }
+            Some(server @ (Sequel::RestartApiServer | Sequel::RestartEtcd)) => {
+                // The write races with the kill.
+                self.trap.iter().for_each(Trap::release);
+                if let Sequel::RestartEtcd = server {
+                    cluster.restart_etcd().await
+                } else {
+                    cluster.restart_api_server().await
+                }
+                // Its own watches would back off for half a minute.
+                cluster.restart_controller_manager().await;
             }
             Some(Sequel::EndStall(WatchFault::Stall)) => drop(self.proxy.resume_watches(part)),
             Some(Sequel::EndStall(fault)) => {
@@ -202,4 +239,10 @@ impl Armed<'_> {
         }
         self.has_sprung()
     }
+}
+
+/// The state may be right already, and must still be once the new host has looked at it.
+async fn has_looked(host: &Host, parent: &Object) {
+    let has_looked = async || ensure(host.pass_count(parent) > 0 || parent.try_get().await.is_none(), "none");
+    eventually("a pass of the next host", has_looked).await;
 }

@@ -2,6 +2,7 @@
 
 mod disturbance;
 mod memory;
+mod rollouts;
 mod run;
 mod scenario;
 mod state;
@@ -16,7 +17,7 @@ use futures::{FutureExt, StreamExt, stream};
 use pintle_tests::*;
 
 use self::disturbance::Disturbance;
-use self::run::Stage;
+use self::run::{Reference, Stage};
 use self::scenario::Scenario;
 
 /// The disturbed runs of a sample, which the scenarios share.
@@ -26,7 +27,7 @@ const SCENARIOS_AT_ONCE: usize = 4;
 /// Each costs a minute of waiting, and more of them seldom say anything new.
 const MOST_FAILURES_PER_SCENARIO: usize = 3;
 
-fn setting(name: &str) -> Option<String> {
+pub fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -40,6 +41,8 @@ pub fn is_full_run() -> bool {
 pub fn announce(line: impl std::fmt::Display) {
     std::io::stderr().write_all(format!("faults: {line}\n").as_bytes()).unwrap();
 }
+
+type Menu = fn(&Reference) -> Vec<Disturbance>;
 
 /// Which disturbances are tried.
 struct Choice {
@@ -102,7 +105,7 @@ async fn caught<T>(run: impl Future<Output = T>) -> Result<T, String> {
     outcome.map_err(|panic| panic.downcast::<String>().map_or_else(|_| "see above".to_owned(), |message| *message))
 }
 
-async fn try_scenario(cluster: &Cluster, scenario: &Scenario, choice: &Choice) -> Tally {
+async fn try_scenario(cluster: &Cluster, scenario: &Scenario, choice: &Choice, menu: Menu) -> Tally {
     let (mut stage, mut tally) = (Stage::new(cluster, scenario).await, Tally::default());
     let fail = |tally: &mut Tally, run: &str, cause: String| {
         let failure = format!("{} failed with \"{run}\": {cause}", scenario.name);
@@ -116,7 +119,7 @@ async fn try_scenario(cluster: &Cluster, scenario: &Scenario, choice: &Choice) -
             return tally;
         }
     };
-    for disturbance in choice.shuffled(scenario, Disturbance::all(&reference)) {
+    for disturbance in choice.shuffled(scenario, menu(&reference)) {
         match caught(stage.disturbed(&reference, &disturbance)).await {
             Ok(0) => tally.idle_runs += 1,
             Ok(steps) => tally.add(Tally { runs: 1, steps: [(disturbance.kind(), steps)].into(), ..Tally::default() }),
@@ -142,14 +145,28 @@ async fn install_kinds(cluster: &Cluster, scenarios: &[Scenario]) {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_disturbed_host_ends_each_step_where_an_undisturbed_one_does() {
     let scenarios = Scenario::load(setting("PINTLE_FAULTS_SCENARIOS").as_deref());
-    let choice = Choice::from_environment(scenarios.len());
+    try_all(&scenarios, &Choice::from_environment(scenarios.len()), Disturbance::all, SCENARIOS_AT_ONCE).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn so_does_one_whose_api_server_or_etcd_restarts() {
+    let chosen = setting("PINTLE_FAULTS_SCENARIOS").or((!is_full_run()).then(|| "site".to_owned()));
+    let choice = Choice {
+        only: None,
+        runs_per_scenario: if is_full_run() { usize::MAX } else { 1 },
+        ..Choice::from_environment(1)
+    };
+    try_all(&Scenario::load(chosen.as_deref()), &choice, Disturbance::restarts, 1).await;
+}
+
+async fn try_all(scenarios: &[Scenario], choice: &Choice, menu: Menu, at_once: usize) {
     announce(format!("{} scenario(s), PINTLE_FAULTS_SEED={}", scenarios.len(), choice.seed));
     let (started, cluster) = (Instant::now(), Cluster::dedicated().await);
-    install_kinds(&cluster, &scenarios).await;
+    install_kinds(&cluster, scenarios).await;
 
-    let tallies = stream::iter(&scenarios).map(|scenario| try_scenario(&cluster, scenario, &choice));
+    let tallies = stream::iter(scenarios).map(|scenario| try_scenario(&cluster, scenario, choice, menu));
     let mut total = Tally::default();
-    for tally in tallies.buffer_unordered(SCENARIOS_AT_ONCE).collect::<Vec<_>>().await {
+    for tally in tallies.buffer_unordered(at_once).collect::<Vec<_>>().await {
         total.add(tally);
     }
     announce(format!("in all, after {} s: {}", started.elapsed().as_secs(), total.summary()));

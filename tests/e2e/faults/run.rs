@@ -49,7 +49,8 @@ impl<'a> Stage<'a> {
 
     /// Resyncs are frequent here, so that passes without a write can show that a step has settled.
     pub async fn undisturbed(&mut self) -> Reference {
-        let (proxy, host) = self.begin("250ms").await;
+        let proxy = self.begin().await;
+        let host = self.host(&proxy).flag("--resync", "250ms").start().await;
         let (scenario, parent) = (self.scenario, named_by(&self.cluster, &self.scenario.parent));
         let (mut observer, mut steps) = (Observer::new(&self.cluster, scenario, &proxy), Vec::new());
         for step in STEPS {
@@ -88,7 +89,13 @@ impl<'a> Stage<'a> {
 
     /// Returns in how many steps the disturbance sprang. Resyncs are too rare to make up for a missed change.
     pub async fn disturbed(&mut self, reference: &Reference, disturbance: &Disturbance) -> usize {
-        let (proxy, mut host) = self.begin("1h").await;
+        let proxy = self.begin().await;
+        let lease = if disturbance.needs_standby() { "4s" } else { "90s" };
+        let host = || self.host(&proxy).flag("--resync", "1h").flag("--lease-duration", lease);
+        let mut hosts = vec![host().start().await];
+        if disturbance.needs_standby() {
+            hosts.push(host().flag("--identity", &format!("{}-standby", self.scenario.name)).stand_by().await);
+        }
         let (scenario, parent) = (self.scenario, named_by(&self.cluster, &self.scenario.parent));
         let (mut observer, mut sprung) = (Observer::new(&self.cluster, scenario, &proxy), 0);
         for (step, expected) in STEPS.into_iter().zip(&reference.steps) {
@@ -112,14 +119,16 @@ impl<'a> Stage<'a> {
                 });
                 match settled.await {
                     Some(objects) if !armed.is_sequel_due() => break objects,
-                    _ => armed.play_sequel(&mut host, &parent).await,
+                    _ => armed.play_sequel(&self.cluster, &mut hosts, &parent).await,
                 }
             };
             sprung += usize::from(armed.disarm());
             // After the other steps, it is the next one that shows a late write.
             if step == Step::Delete {
                 let writes = changes(&proxy, began).len();
-                host.stop().await;
+                for host in hosts.iter().rev() {
+                    host.stop().await;
+                }
                 if changes(&proxy, began).len() > writes {
                     eventually(&what, &mut check).await;
                 }
@@ -129,7 +138,7 @@ impl<'a> Stage<'a> {
         sprung
     }
 
-    async fn begin(&self, resync: &str) -> (Proxy, Host) {
+    async fn begin(&self) -> Proxy {
         self.clear().await;
         for manifest in &self.scenario.setup {
             let object = self.cluster.apply(manifest.clone()).await;
@@ -139,12 +148,14 @@ impl<'a> Stage<'a> {
         }
         // The administrator's requests stay out of the audit log, which a full run would make huge.
         let administrator = User { name: "admin".to_owned(), kubeconfig: self.cluster.kubeconfig().to_owned() };
-        let proxy = self.cluster.proxy_as(&administrator).await;
-        let host = self.cluster.host(&self.scenario.plugin).through(&proxy).flag("--resync", resync);
+        self.cluster.proxy_as(&administrator).await
+    }
+
+    fn host(&self, proxy: &Proxy) -> HostBuilder {
+        let host = self.cluster.host(&self.scenario.plugin).through(proxy);
         // With one name for all, no host waits for the Lease of one that was killed.
         let host = host.flag("--identity", &self.scenario.name).flag("--lease-duration", "90s");
-        let host = if self.scenario.cluster_wide { host } else { host.namespaced() }.start().await;
-        (proxy, host)
+        if self.scenario.cluster_wide { host } else { host.namespaced() }
     }
 
     async fn clear(&self) {

@@ -14,8 +14,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pintle_tests::*;
 
 pub const HOME: &str = "pintle-system";
-const ACTIVE: &str = "/status/activeDigest";
-const PHASE: &str = "/status/rollout/phase";
+pub const ACTIVE: &str = "/status/activeDigest";
+pub const PHASE: &str = "/status/rollout/phase";
 
 async fn serving() -> (Cluster, Host) {
     let cluster = Cluster::dedicated().await;
@@ -63,7 +63,7 @@ pub async fn installed(cluster: &Cluster, name: &str) -> Object {
     resource
 }
 
-async fn digest_of(component: &[u8]) -> String {
+pub async fn digest_of(component: &[u8]) -> String {
     let files = Tether::new("pintle-digest-").unwrap();
     let sum = tool("sha256sum", &[&files.write("plugin.wasm", component).unwrap().to_string_lossy()]).succeeds().await;
     format!("sha256:{}", &sum[..64])
@@ -80,7 +80,7 @@ pub async fn stalls(resource: &Object, reason: &str, parts: &[&str]) {
 }
 
 /// The writes to anything but the plugins' own resources and events.
-fn work(audit: &Audit) -> Vec<String> {
+pub fn work(audit: &Audit) -> Vec<String> {
     let mut writes = audit.writes();
     writes.retain(|write| {
         !write.contains(" clusterplugins/") && !write.contains(" events") && !write.ends_with("(dry run)")

@@ -32,12 +32,12 @@ fn rule(resources: &[&str], verbs: &[&str]) -> Value {
 }
 
 /// What `echo` needs to serve its parents with ConfigMaps.
-fn basic_rights() -> Value {
+pub fn basic_rights() -> Value {
     let parents = ["echoes", "echoes/status", "finalechoes", "finalechoes/status", "serviceaccounts"];
     json!([rule(&parents, &["*"]), rule(&["configmaps", "events"], &["*"])])
 }
 
-async fn empower(tenant: &Cluster, rules: Value) -> Object {
+pub async fn empower(tenant: &Cluster, rules: Value) -> Object {
     tenant.grant(&tenant.service_account(ACCOUNT), rules).await
 }
 
@@ -47,12 +47,12 @@ async fn declare(tenant: &Cluster, name: &str, spec: Value) -> Object {
 }
 
 /// Declares a first-party plugin from the tenant's own ConfigMap.
-async fn offer(tenant: &Cluster, name: &str) -> Object {
+pub async fn offer(tenant: &Cluster, name: &str) -> Object {
     declare(tenant, name, json!({"source": publish_in(tenant, name, &plugin(name)).await})).await
 }
 
 /// A new namespace in which `echo` serves.
-async fn tenant_with_echo(cluster: &Cluster) -> (Cluster, Object) {
+pub async fn tenant_with_echo(cluster: &Cluster) -> (Cluster, Object) {
     let tenant = cluster.another_namespace().await;
     empower(&tenant, basic_rights()).await;
     let resource = offer(&tenant, "echo").await;

@@ -46,8 +46,6 @@ async fn with_no_configuration_at_all_the_host_names_each_place_for_one() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn in_a_pod_the_host_uses_its_service_account() {
-    const AS_IN_A_POD: &str = "mount -t tmpfs tmpfs /var/run && mkdir -p /var/run/secrets/kubernetes.io && \
-                               ln -s \"$HOME\" /var/run/secrets/kubernetes.io/serviceaccount && exec \"$0\" \"$@\"";
     let cluster = Cluster::shared().await;
     let namespace = cluster.namespace();
     let account = User { name: format!("system:serviceaccount:{namespace}:default"), kubeconfig: "".into() };
@@ -55,24 +53,63 @@ async fn in_a_pod_the_host_uses_its_service_account() {
     let crds = json!([{"apiGroups": ["apiextensions.k8s.io"], "resources": ["*"], "verbs": ["*"]}]);
     cluster.grant_everywhere(&account, crds).await;
 
-    let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default/token");
-    let issued = cluster.request("POST", &path, &json!({"spec": {}})).await.unwrap();
-    let authority = cluster.object("ConfigMap", "kube-root-ca.crt").exists().await;
-    let files = Tether::new("pintle-pod-").unwrap();
-    files.write("token", issued["status"]["token"].as_str().unwrap()).unwrap();
-    files.write("ca.crt", authority["data"]["ca.crt"].as_str().unwrap()).unwrap();
-    files.write("namespace", namespace).unwrap();
-    let kubeconfig: Value = std::fs::read_to_string(cluster.kubeconfig()).unwrap().parse().unwrap();
-    let (_, port) = kubeconfig["clusters"][0]["cluster"]["server"].as_str().unwrap().rsplit_once(':').unwrap();
-
-    let (wrapper, plugin) = (["unshare", "--map-root-user", "--mount", "sh", "-c", AS_IN_A_POD], plugin_path("echo"));
-    let host = pintle_under(&wrapper, &serving(&cluster, &plugin))
-        .env("HOME", files.folder())
-        .env("HOSTNAME", "pintle-0")
-        .env("KUBECONFIG", "")
-        .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-        .env("KUBERNETES_SERVICE_PORT", port);
+    let (pod, plugin) = (Pod::new(&cluster, "pintle-0", "default").await, plugin_path("echo"));
+    let host = pod.run(&serving(&cluster, &plugin), "");
     serves_as(&cluster, host, &account, "pod").await;
     let pod = cluster.object("Lease", "pintle-echo").field("/metadata/annotations/pintle.dev~1pod").await;
     assert_eq!(pod, format!("{namespace}/pintle-0"));
+}
+
+fn with_user(user: &User, files: &Tether, change: impl FnOnce(&mut Value)) -> User {
+    let mut kubeconfig: Value = std::fs::read_to_string(&user.kubeconfig).unwrap().parse().unwrap();
+    change(&mut kubeconfig["users"][0]["user"]);
+    User { name: user.name.clone(), kubeconfig: files.write("kubeconfig", kubeconfig.to_string()).unwrap() }
+}
+
+#[tokio::test]
+async fn the_groups_that_a_kubeconfig_impersonates_do_not_pass_to_a_tenant() {
+    let (cluster, files) = (Cluster::dedicated().await, Tether::new("pintle-home-").unwrap());
+    let disguised = with_user(&cluster.administrator(), &files, |user| {
+        (user["as"], user["as-groups"]) = (json!("disguise"), json!(["system:masters"]));
+    });
+    let host = cluster.bare_host().user(&disguised).start().await;
+    crate::tenants::offer(&cluster, "echo").await.condition_saying("Stalled", "True", &["pintle-tenant"]).await;
+    assert!(host.whole_audit().all().iter().any(|request| request.acting_as == "disguise"));
+}
+
+#[tokio::test]
+async fn a_credential_command_is_run_again_once_its_token_is_refused() {
+    let (cluster, files) = (Cluster::shared().await, Tether::new("pintle-home-").unwrap());
+    let issue = async |token: &str| {
+        let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}});
+        files.write("credential", credential.to_string()).unwrap()
+    };
+    let account = async |name: &str| {
+        let account =
+            cluster.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})).await;
+        cluster
+            .grant_everywhere(
+                &cluster.service_account(name),
+                json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]),
+            )
+            .await;
+        (account, issue(&cluster.token(name).await).await)
+    };
+    let (first, file) = account("first").await;
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": [file], "interactiveMode": "Never"});
+    let user = with_user(&cluster.user(), &files, |user| *user = json!({"exec": exec}));
+    let _host = cluster.host("echo").user(&user).start().await;
+    account("second").await;
+    let audit = cluster.audit(&cluster.service_account("second"));
+    first.delete().await;
+    eventually("a request with the second token", async || ensure(!audit.all().is_empty(), "none")).await;
+    ready_echo(&cluster, "later", one_child("later", "1")).await;
+}
+
+#[tokio::test]
+async fn a_proxy_that_exempts_the_cluster_is_not_used() {
+    let (cluster, unused) = (Cluster::shared().await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let proxy = format!("http://{}", unused.local_addr().unwrap());
+    let _host = cluster.host("echo").env("HTTPS_PROXY", &proxy).env("NO_PROXY", "127.0.0.1").start().await;
+    ready_echo(&cluster, "direct", one_child("direct", "1")).await;
 }

@@ -40,7 +40,7 @@ pub fn for_host(home: &str) -> Vec<Value> {
         .allow("", "namespaces", &[], READ)
         .allow("", "events", &[], &["create"]);
     at_home
-        .allow("coordination.k8s.io", "leases", &[], &["get", "create", "update"])
+        .allow("coordination.k8s.io", "leases", &[], &["get", "list", "create", "update", "delete"])
         .allow("", "configmaps", &[], &["get", "list", "watch", "create", "patch", "delete"])
         .allow("", "secrets", &[], READ)
         .allow("", "secrets", &["pintle-webhook".into()], &["create", "patch"]);

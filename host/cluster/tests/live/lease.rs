@@ -15,7 +15,15 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 fn spec(identity: &str, duration: Duration) -> LeaseSpec {
     let annotations = [("address".to_owned(), identity.to_owned())].into();
-    LeaseSpec { namespace: "leases".into(), name: "lead".into(), identity: identity.into(), duration, annotations }
+    let labels = Default::default();
+    LeaseSpec {
+        namespace: "leases".into(),
+        name: "lead".into(),
+        identity: identity.into(),
+        duration,
+        labels,
+        annotations,
+    }
 }
 
 pub async fn a_lease_has_one_holder_and_is_handed_over(scene: &Scene) {

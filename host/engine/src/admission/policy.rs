@@ -16,6 +16,7 @@ use crate::api::{FailurePolicy, Mode, PolicySpec};
 use crate::error::{Error, persist_briefly};
 use crate::host::Host;
 use crate::journal::Journal;
+use crate::metrics::Meters;
 use crate::scope::Scope;
 use crate::served::Served;
 use crate::tenancy::{self, Tenant};
@@ -33,6 +34,7 @@ pub struct Policy {
     pub(super) cluster: Cluster,
     pub(super) caches: Caches,
     pub(super) journal: Arc<Journal>,
+    pub(super) meters: Arc<Meters>,
     /// More calls than cores would only take the processor from other plugins.
     pub(super) calls: Semaphore,
     pub(super) scope: Arc<Scope>,
@@ -72,6 +74,7 @@ impl Policy {
             tenant: served.tenant.clone(),
             cluster: served.cluster.clone(),
             journal: served.journal.clone(),
+            meters: served.meters.clone(),
             calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             reach,
             withheld,
@@ -127,6 +130,9 @@ impl Policy {
     }
 
     pub(super) fn weigh(&self, judged: Result<Judgement, String>) -> Decision {
+        let result =
+            judged.as_ref().map_or("failed", |it| if it.violations.is_empty() { "allowed" } else { "violation" });
+        self.meters.reviews.with_label_values(&[result]).inc();
         let id = &self.plugin.id;
         let named =
             |findings: Vec<String>| findings.into_iter().map(|finding| format!("policy {id}: {finding}")).collect();

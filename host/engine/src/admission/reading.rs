@@ -149,7 +149,11 @@ impl Reviewer for Reading {
 
     async fn call(&self, call: ReviewCall) -> ReviewResult {
         let _turn = self.policy.calls.acquire().await;
-        let program = self.policy.program.clone();
-        self.policy.tenant.call(move || program.review(call)).await.unwrap_or_else(|| Err(live::host_fault()))
+        let (program, calls) = (self.policy.program.clone(), self.policy.meters.calls.clone());
+        self.policy
+            .tenant
+            .call(move || calls.observe_closure_duration(|| program.review(call)))
+            .await
+            .unwrap_or_else(|| Err(live::host_fault()))
     }
 }

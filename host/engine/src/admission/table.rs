@@ -138,6 +138,12 @@ impl Policies {
         self.knowledge.send_replace(knowledge);
     }
 
+    pub fn know_at_least_second_hand(&self) {
+        if *self.knowledge.borrow() == Knowledge::None {
+            self.know(Knowledge::SecondHand);
+        }
+    }
+
     /// Whether no request would have to wait for a policy of the whole cluster.
     pub fn have_started(&self) -> bool {
         let is_starting = |entry: &Entry| matches!(entry, Entry::Pending(pending) if pending.is_starting);

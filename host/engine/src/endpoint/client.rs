@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Empty, Limited};
@@ -11,13 +10,13 @@ use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
-use pintle_cluster::Cluster;
+use pintle_cluster::{Cluster, LEASES};
+use pintle_plan::Object;
 use pintle_plan::object::text;
 use pintle_plan::report::Report;
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
-use pintle_plan::{Object, Resource};
 use serde::de::DeserializeOwned;
 
 use super::proof::{Challenge, fetch_all};
@@ -58,11 +57,9 @@ pub(super) fn own_pod(host: &Host) -> String {
 
 /// The hosts that may be serving a parent in this namespace.
 pub async fn find_hosts(cluster: &Cluster, namespace: &str) -> Result<BTreeSet<Endpoint>, Error> {
-    let resource =
-        Arc::new(Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) });
     let list = async |namespace: Option<&str>| {
         let selection = Selection {
-            resource: resource.clone(),
+            resource: LEASES.clone(),
             namespace: namespace.map(str::to_owned),
             labels: Selector::default(),
         };

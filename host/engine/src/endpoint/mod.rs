@@ -8,7 +8,9 @@ mod record;
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
 pub(crate) use client::advertisement;
@@ -25,6 +27,8 @@ pub use crate::journal::Line;
 pub(crate) async fn serve(listener: TcpListener, host: Arc<Host>) {
     let routes = Router::new()
         .route("/healthz", get(health))
+        .route("/livez", get(async || "ok\n"))
+        .route("/metrics", get(metrics))
         .route("/readyz", get(readiness))
         .route("/challenge", get(proof::challenge))
         .route("/explain", get(explain))
@@ -42,14 +46,15 @@ async fn health(State(host): State<Arc<Host>>) -> (StatusCode, String) {
     }
 }
 
-/// Whether it can answer the API server at once. A Service should send it nothing before.
-async fn readiness(State(host): State<Arc<Host>>) -> (StatusCode, &'static str) {
-    match &host.webhook {
-        Some(webhook) if !webhook.is_ready() || !host.policies.have_started() => {
-            (StatusCode::SERVICE_UNAVAILABLE, "its policies are not in force\n")
-        }
-        _ => (StatusCode::OK, "ok\n"),
-    }
+async fn readiness(State(host): State<Arc<Host>>) -> (StatusCode, String) {
+    host.unreadiness()
+        .map_or((StatusCode::OK, "ok\n".into()), |why| (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")))
+}
+
+/// Tenants come through the API server's proxy, which sets this header, and must not learn of each other.
+async fn metrics(State(host): State<Arc<Host>>, headers: HeaderMap) -> impl IntoResponse {
+    let page = crate::metrics::render(&host, !headers.contains_key("x-forwarded-uri"));
+    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], page)
 }
 
 /// One report for each plugin that serves the parent.

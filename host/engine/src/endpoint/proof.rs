@@ -28,7 +28,10 @@ use crate::served::Served;
 use crate::{api, ledger, live};
 
 const LIFE: Millis = 60_000;
-const KEY: &str = "pintle.dev/key";
+
+fn key_name(shard: u8) -> String {
+    format!("pintle.dev/key-{shard}")
+}
 
 /// It is the same whether or not the host serves what is asked about.
 pub struct Unproven;
@@ -47,12 +50,14 @@ pub struct Challenge {
     pub pod: String,
     /// The object with the key of the plugin that was named, if the host may be serving that.
     pub keyholder: Option<ObjectRef>,
+    /// The host's first shard, or the number of shards if it has none. Each has a key of its own.
+    shard: u8,
 }
 
 impl Challenge {
     pub fn at(host: &Host, time: Millis) -> Result<Self, Unproven> {
         let is_fresh = live::now().checked_sub(time).is_some_and(|age| age <= LIFE);
-        is_fresh.then(|| Self { time, pod: own_pod(host), keyholder: None }).ok_or(Unproven)
+        is_fresh.then(|| Self { time, pod: own_pod(host), keyholder: None, shard: 0 }).ok_or(Unproven)
     }
 
     pub fn answer(&self, facts: &Value) -> String {
@@ -73,7 +78,7 @@ impl Challenge {
     /// The proof of a plugin's key, as part of a query.
     pub async fn for_plugin(&self, cluster: &Cluster, plugin: &str) -> Result<String, Refusal> {
         let holder = fetch_all(cluster, self.keyholder.as_slice()).await?.pop();
-        let key = holder.as_ref().and_then(|holder| holder.annotation(KEY)).unwrap_or_default();
+        let key = holder.as_ref().and_then(|holder| holder.annotation(&key_name(self.shard))).unwrap_or_default();
         Ok(format!("plugin={}&key={}", escape(plugin), self.answer(&json!(key))))
     }
 }
@@ -91,15 +96,17 @@ pub async fn challenge(State(host): State<Arc<Host>>, Query(named): Query<Named>
         true => (CONFIG_MAPS.clone(), CONFIG_MAPS.key(&host.home, &ledger::name(&id))),
         false => api::locate(&id),
     };
+    let shards = served.as_ref().map(|served| served.shards.clone()).or_else(|| host.groups().pop());
+    let shard = shards.and_then(|shards| shards.held().own().next()).unwrap_or(host.options.shards.count());
     if let Some(served) = &served
-        && let Err(refusal) = served.keyring.renew(&host, &resource, &key).await
+        && let Err(refusal) = served.keyring.renew(&host, &resource, &key, shard).await
     {
         tracing::warn!(plugin = id, cause = printable(&refusal.message, 1024), "cannot put out its key");
     }
     let is_told = served.is_some() || (split_tenant(&id).is_some() && !host.serves_files);
     let namespace = Some(key.namespace).filter(|namespace| !namespace.is_empty());
     let holder = ObjectRef { api_version: resource.api_version.clone(), kind: key.kind, namespace, name: key.name };
-    Json(Challenge { time: live::now(), pod: own_pod(&host), keyholder: is_told.then_some(holder) })
+    Json(Challenge { time: live::now(), pod: own_pod(&host), keyholder: is_told.then_some(holder), shard })
 }
 
 #[derive(Deserialize)]
@@ -137,7 +144,7 @@ pub struct PluginProof {
 impl PluginProof {
     pub async fn check(&self, host: &Host) -> Result<Arc<Served>, Unproven> {
         let served = host.plugin(&self.plugin).ok_or(Unproven)?;
-        let current = served.keyring.current.lock().await.clone().filter(|(made, _)| live::now() < made + LIFE);
+        let current = served.keyring.current.lock().await.clone().filter(|(made, ..)| live::now() < made + LIFE);
         Challenge::at(host, self.time)?.check(&self.key, &json!(current.ok_or(Unproven)?.1))?;
         Ok(served)
     }
@@ -145,19 +152,19 @@ impl PluginProof {
 
 #[derive(Default)]
 pub struct Keyring {
-    /// The plugin's key, and when it was made.
-    current: Mutex<Option<(Millis, String)>>,
+    /// When the plugin's key was made, the key, and its shard.
+    current: Mutex<Option<(Millis, String, u8)>>,
     /// A proof can be sent many times, and a recording is large.
     pub recording: Mutex<()>,
 }
 
 impl Keyring {
     /// Writes at most twice a minute, however often it is asked. A file has no resource, but a ledger.
-    async fn renew(&self, host: &Host, resource: &Arc<Resource>, key: &Key) -> Result<(), Refusal> {
+    async fn renew(&self, host: &Host, resource: &Arc<Resource>, key: &Key, shard: u8) -> Result<(), Refusal> {
         let (mut current, resource, key) = (self.current.lock().await, resource.clone(), key.clone());
-        if current.as_ref().is_none_or(|(made, _)| live::now() > made + LIFE / 2) {
+        if current.as_ref().is_none_or(|(made, _, of)| live::now() > made + LIFE / 2 || *of != shard) {
             let secret = digest(rand::random::<[u8; 32]>(), 32);
-            let mut body = json!({"metadata": {"name": key.name, "annotations": {KEY: secret}}});
+            let mut body = json!({"metadata": {"name": key.name, "annotations": {key_name(shard): secret}}});
             let operation = if host.serves_files {
                 (body["apiVersion"], body["kind"], body["data"]) =
                     (json!("v1"), json!("ConfigMap"), json!({"format": ledger::FORMAT}));
@@ -166,9 +173,12 @@ impl Keyring {
                 Operation::Merge { patch: body, status: false }
             };
             host.cluster
-                .write(&Write { resource, key, manager: "pintle-endpoint".into(), operation }, &Permit::always())
+                .write(
+                    &Write { resource, key, manager: format!("pintle-endpoint-{shard}"), operation },
+                    &Permit::always(),
+                )
                 .await?;
-            *current = Some((live::now(), secret));
+            *current = Some((live::now(), secret, shard));
         }
         Ok(())
     }

@@ -1,14 +1,17 @@
 //! Chooses the parents of each step, and watches how they do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_plan::object::items;
+use pintle_plan::text::printable;
 use pintle_plan::{Key, Object};
+use serde::{Deserialize, Serialize};
 
 use super::share::tag;
 use super::{Share, Step};
+use crate::health::Health;
 use crate::served::Served;
 use crate::version::Version;
 
@@ -38,7 +41,7 @@ impl Census {
             }
             let is_ready = match served.health(&key) {
                 Some(health) => health.sound_since().is_some(),
-                // Another operator has served it, or this host has only just started.
+                // Another operator or another shard has served it, or this host has only just started.
                 None => says_ready(&parent.object).unwrap_or(routing.active.is_some()),
             };
             census.parents.push((key, is_ready && !parent.object.is_terminating()));
@@ -65,7 +68,7 @@ impl Census {
         let mut watched = last.filter(|last| !last.is_waived).map(|last| last.watched.clone()).unwrap_or_default();
         let joining = self.parents.iter().filter(|(key, is_ready)| *is_ready && share.includes(key));
         watched.extend(joining.map(|(key, _)| tag(key)).take(MOST_WATCHED.saturating_sub(watched.len())));
-        Step { percent, share, watched, is_waived: false }
+        Step { id: rand::random(), percent, share, watched, is_waived: false }
     }
 }
 
@@ -75,22 +78,29 @@ fn says_ready(parent: &Object) -> Option<bool> {
 }
 
 /// How the parents of a step are doing.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Progress {
     pub watched: usize,
     /// Not ready again on the new version.
-    pub unready: Vec<Key>,
-    /// Ready, but not for long enough.
-    pub soaking: usize,
+    pub unready: usize,
+    /// One of those, and why.
+    pub example: Option<String>,
+    /// Some are ready, but not for long enough.
+    pub soaking: bool,
 }
 
 impl Progress {
-    pub fn of(served: &Served, step: &Step, soak: Duration) -> Self {
-        let (routing, mut progress) = (served.routing(), Self::default());
-        let Some(canary) = routing.canary.version() else { return progress };
+    /// Of the shards that this host holds.
+    pub fn by_shard(served: &Served, step: &Step, soak: Duration) -> BTreeMap<u8, Self> {
+        let (routing, mut shards) = (served.routing(), BTreeMap::<u8, Self>::new());
+        let Some(canary) = routing.canary.version() else { return shards };
         for key in canary.parent_keys().filter(|key| step.watched.contains(&tag(key))) {
+            let Some(tenure) = routing.tenures.of(&key) else { continue };
             let health = served.health(&key).filter(|health| health.revision == canary.revision);
-            if health.as_ref().is_some_and(|health| health.is_paused) {
+            // Of another host's parents, the leader could only guess which were ready.
+            let is_excused = |health: &Health| routing.tenures.lead().is_none() && health.was_unsound;
+            if health.as_ref().is_some_and(|health| health.is_paused || is_excused(health)) {
                 continue;
             }
             let is_on_trial = || {
@@ -98,13 +108,31 @@ impl Progress {
                     Arc::ptr_eq(version, canary) && canary.selects(&parent) && !parent.object.is_terminating()
                 })
             };
+            let progress = shards.entry(tenure.shard).or_default();
             match health.and_then(|health| health.sound_since()) {
-                Some(since) => progress.soaking += usize::from(since.elapsed() < soak),
-                None if is_on_trial() => progress.unready.push(key),
+                Some(since) => progress.soaking |= since.elapsed() < soak,
+                None if is_on_trial() => {
+                    progress.unready += 1;
+                    progress.example.get_or_insert_with(|| {
+                        let why = served.report(&key).map(|report| format!(": {}", report.message));
+                        printable(&format!("{key}{}", why.unwrap_or_default()), 1024)
+                    });
+                }
                 None => continue,
             }
             progress.watched += 1;
         }
-        progress
+        shards
+    }
+}
+
+impl std::iter::Sum for Progress {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            watched: sum.watched.saturating_add(part.watched),
+            unready: sum.unready.saturating_add(part.unready),
+            example: sum.example.or(part.example),
+            soaking: sum.soaking || part.soaking,
+        })
     }
 }

@@ -92,7 +92,7 @@ impl Findings {
     }
 }
 
-fn describe(change: &Change, home: &str) -> String {
+pub fn describe(change: &Change, home: &str) -> String {
     let verb = match change.action {
         Action::Create => "creates",
         Action::Change => "changes",

@@ -51,6 +51,8 @@ pub struct Rollout {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
+    /// Random, so that a shard's report on one step never counts for another.
+    pub id: u32,
     pub percent: u8,
     pub share: Share,
     /// The tags of the parents that were ready when they joined the share.
@@ -91,6 +93,10 @@ impl History {
     pub fn in_service(&self) -> impl Iterator<Item = &Build> {
         let canary = self.rollout.iter().filter(|rollout| rollout.step.is_some()).map(|rollout| &rollout.build);
         self.active.iter().chain(canary).chain(&self.held)
+    }
+
+    pub fn step(&self) -> Option<&Step> {
+        self.rollout.as_ref()?.step.as_ref()
     }
 
     /// Takes in the version that the source offers. One that was rolled back is not tried again.

@@ -7,7 +7,7 @@ pub mod preview;
 mod rules;
 mod share;
 
-pub use findings::Findings;
+pub use findings::{Findings, describe};
 pub use history::{Build, History, Rollout, Step};
 pub use rules::Rules;
 pub use share::Share;

@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use pintle_cluster::{Change, Stored, Watch};
 use pintle_plan::object::text;
 use pintle_plan::plugin::split_tenant;
+use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
-use pintle_plan::{Object, Resource};
+use pintle_plan::{Key, Object, Resource};
 use serde::Deserialize as _;
 use tokio::sync::mpsc;
 
@@ -30,13 +31,8 @@ pub struct Catalog {
 impl Catalog {
     pub async fn open(host: &Arc<Host>) -> Result<(Self, mpsc::UnboundedReceiver<String>), Error> {
         let ((sender, changed), seats) = (mpsc::unbounded_channel(), host.options.ceilings.plugins);
-        let all = |resource: &Arc<Resource>| Selection {
-            resource: resource.clone(),
-            namespace: host.options.namespace.clone(),
-            labels: Selector::default(),
-        };
         let (tell, known) = (sender.clone(), host.clone());
-        let administrators = host.cluster.watch(all(&CLUSTER_PLUGINS), move |change: &Change<'_>| {
+        let administrators = host.cluster.watch(all(host, &CLUSTER_PLUGINS), move |change: &Change<'_>| {
             let Some(name) = change.new.or(change.old).map(|resource| resource.name().to_owned()) else { return };
             let account =
                 change.new.and_then(|new| Account::deserialize(&new.decode().value()["spec"]["serviceAccount"]).ok());
@@ -48,12 +44,31 @@ impl Catalog {
         });
         let seniority = Arc::<Seniority>::default();
         let ranked = seniority.clone();
-        let tenants = host.cluster.watch(all(&PLUGINS), move |change: &Change<'_>| {
+        let tenants = host.cluster.watch(all(host, &PLUGINS), move |change: &Change<'_>| {
             rank(&ranked, change, seats).into_iter().for_each(|id| drop(sender.send(id)));
         });
         persist("list and watch clusterplugins", || administrators.synced()).await?;
         persist("list and watch plugins.pintle.dev", || tenants.synced()).await?;
         Ok((Self { administrators, tenants, seniority, seats }, changed))
+    }
+
+    /// Brings in what the watches have missed. One of them may have died unnoticed while the host stood by.
+    pub async fn catch_up(&self, host: &Host) -> Result<(), Refusal> {
+        for (resource, watch) in [(&*CLUSTER_PLUGINS, &self.administrators), (&*PLUGINS, &self.tenants)] {
+            let mut doubtful: BTreeSet<Key> =
+                watch.names().iter().map(|(namespace, name)| resource.key(namespace, name)).collect();
+            for live in host.cluster.list(&all(host, resource)).await? {
+                let cached = watch.get(live.namespace(), live.name());
+                match cached.is_some_and(|cached| cached.resource_version() == live.resource_version()) {
+                    true => doubtful.remove(&live.key()),
+                    false => doubtful.insert(live.key()),
+                };
+            }
+            for key in doubtful {
+                host.cluster.fetch(resource, &key).await?;
+            }
+        }
+        Ok(())
     }
 
     fn stored(&self, id: &str) -> Option<Arc<Stored>> {
@@ -90,6 +105,10 @@ impl Catalog {
             .get(namespace)
             .is_some_and(|all| all.iter().take(self.seats).any(|(_, seated)| seated == name))
     }
+}
+
+pub fn all(host: &Host, resource: &Arc<Resource>) -> Selection {
+    Selection { resource: resource.clone(), namespace: host.options.namespace.clone(), labels: Selector::default() }
 }
 
 /// Returns the ids that need a look: that of the Plugin, and of those that it may have moved across the limit.

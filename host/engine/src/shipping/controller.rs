@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Term;
-use super::enforcement::{self, InForce};
+use super::enforcement::InForce;
 use super::shelf::Shelf;
 use super::source::Follower;
 use super::terms::{self, Terms};
@@ -23,6 +23,7 @@ use crate::api::{COMMAND, PolicySpec, RELEASED, Spec, Status};
 use crate::rollout::{History, Rules};
 use crate::scope::Scope;
 use crate::served::Served;
+use crate::shards::Tenures;
 use crate::version::Version;
 
 pub struct Controller {
@@ -52,6 +53,8 @@ pub struct Controller {
     pub(super) in_force: Option<InForce>,
     pub(super) registration: Arc<Registration>,
     pub(super) is_leaving: bool,
+    /// Those under which the present look began.
+    pub(super) tenures: Tenures,
 }
 
 enum Storage {
@@ -63,24 +66,31 @@ enum Storage {
 
 impl Controller {
     /// Runs until it is dropped. When a tenant loses access, all that was read for it goes with its controller.
-    pub(super) async fn run(term: Arc<Term>, id: String, wake: Arc<Notify>) {
+    pub(super) async fn run(mut self) {
         loop {
-            let mut controller = Self::new(&term, &id, wake.clone());
-            let (served, registration) = (controller.served.clone(), controller.registration.clone());
+            let (served, registration) = (self.served.clone(), self.registration.clone());
             tokio::select! {
-                () = controller.keep_looking() => {}
-                never = registration.keep(&served), if !term.is_standby => match never {},
+                () = self.keep_looking() => {}
+                never = served.shards.while_leading(|| registration.keep(&served)) => match never {},
                 () = served.cluster.revoked(), if served.tenant.is_some() => {}
             }
-            tracing::info!(plugin = id, "its account has lost access, or a cache is too large: starting over");
-            controller
-                .give_up_policy(controller.terms.as_ref().map(|(terms, _)| terms.policy.clone()).unwrap_or_default());
+            tracing::info!(plugin = &*served.id, "its account has lost access, or a cache is too large: starting over");
+            self.give_up_policy(self.terms.as_ref().map(|(terms, _)| terms.policy.clone()).unwrap_or_default());
             served.retire().await;
+            self = Self::new(&self.term, &served.id, self.wake.clone());
         }
     }
 
-    fn new(term: &Arc<Term>, name: &str, wake: Arc<Notify>) -> Self {
-        let served = Served::new(&term.host, name, term.permit.clone());
+    /// Holding no shard. Also returns what keeps the plugin from serving, unless that is meant.
+    pub(super) async fn look_once(term: &Arc<Term>, id: &str, resource: &Object) -> (Arc<Served>, Option<String>) {
+        let mut controller = Self::new(term, id, Arc::default());
+        let (Ok(verdict) | Err(verdict)) = controller.look(resource).await;
+        controller.end_start(resource, &verdict);
+        (controller.served, (verdict.standing != Standing::Paused).then_some(verdict.message))
+    }
+
+    pub(super) fn new(term: &Arc<Term>, name: &str, wake: Arc<Notify>) -> Self {
+        let served = Served::new(&term.host, name, &term.shards);
         let kinds_changed = Arc::new(AtomicBool::new(false));
         let (woken, flag) = (wake.clone(), kinds_changed.clone());
         let tracker = term.host.cluster.tracker(None, move || {
@@ -95,6 +105,7 @@ impl Controller {
             registration: Arc::new(Registration::new(&term.host)),
             in_force: None,
             is_leaving: false,
+            tenures: term.shards.held(),
             wake,
             term,
             served,
@@ -117,15 +128,16 @@ impl Controller {
     async fn keep_looking(&mut self) {
         let (term, wake, name) = (self.term.clone(), self.wake.clone(), self.served.id.clone());
         loop {
-            let Some(resource) = term.catalog.get(&name) else {
+            let (Some(resource), Some(tenures)) = (term.catalog.get(&name), term.tenures()) else {
                 wake.notified().await;
                 continue;
             };
+            self.take_post(tenures);
             self.served.tenant.pace_write().await;
             // A look can take long, and new orders must not wait for it.
             let mut was_woken = false;
-            let rank = || (term.catalog.has_seat(&name), term.claims.is_outranked(&name));
-            let ranked = rank();
+            let rank = || (term.catalog.has_seat(&name), term.claims.is_outranked(&name), term.tenures());
+            let ranked = (term.catalog.has_seat(&name), term.claims.is_outranked(&name), Some(self.tenures.clone()));
             let overtaken = async {
                 while term.catalog.get(&name).is_some_and(|now| orders(&now) == orders(&resource)) && rank() == ranked {
                     wake.notified().await;
@@ -137,41 +149,39 @@ impl Controller {
                 () = overtaken => continue,
             };
             self.end_start(&resource, &verdict);
-            let verdict = match term.is_standby {
-                true => verdict,
-                false => self.publish(&resource, self.register(&resource, verdict).await).await,
+            let verdict = match self.is_leading() {
+                true => self.publish(&resource, self.register(&resource, verdict).await).await,
+                false => verdict,
             };
+            *self.served.meters.verdict.lock() = self.is_leading().then_some((verdict.standing, verdict.reason));
             if !was_woken {
                 let _ = tokio::time::timeout(verdict.again.unwrap_or(term.host.options.resync), wake.notified()).await;
             }
         }
     }
 
+    pub(super) fn is_leading(&self) -> bool {
+        self.tenures.lead().is_some()
+    }
+
+    /// What another host has stored since counts, and not what this one remembers.
+    fn take_post(&mut self, tenures: Tenures) {
+        if tenures.lead().map(Arc::as_ptr) != self.tenures.lead().map(Arc::as_ptr) {
+            (self.storage, self.follower, self.previewed, self.step_began) = (Storage::Unread, None, None, None);
+        } else if tenures != self.tenures && matches!(self.storage, Storage::Checked(_)) {
+            self.storage = Storage::Unread;
+        }
+        self.tenures = tenures;
+    }
+
     /// Nothing waits for a policy that the first look has not put in force.
     fn end_start(&mut self, resource: &Object, verdict: &Verdict) {
+        self.served.has_started.store(true, Ordering::SeqCst);
         let is_starting =
             matches!(self.term.host.policies.get(&self.served.id), Some(Entry::Pending(it)) if it.is_starting);
         if is_starting && verdict.standing != Standing::Reconciling {
             self.give_up_policy(PolicySpec::deserialize(&resource.value()["spec"]["policy"]).unwrap_or_default());
         }
-    }
-
-    /// A standby follows what the leader has made active, and writes nothing.
-    async fn follow(&mut self, resource: &Object) -> Judged {
-        let idle = Verdict::new(Standing::Paused, "Standby", "");
-        if Status::of(resource).policy.is_none() {
-            self.stop().await;
-            return Ok(idle);
-        }
-        enforcement::expect_policy(&self.term.host, &self.served.id, resource);
-        self.storage = Storage::Unread;
-        self.check_ledger().await?;
-        let (spec, _) = self.read_spec(resource)?;
-        self.take_terms(&spec).await?;
-        self.enforce(&spec).await?;
-        let active = self.history.active.as_ref().map(|build| &build.digest);
-        self.shelf.retain(|digest| active.is_some_and(|active| active == digest));
-        Ok(idle)
     }
 
     /// It may be dropped at any await.
@@ -186,7 +196,8 @@ impl Controller {
         if self.is_leaving {
             self.withdraw_policy();
         }
-        if self.term.is_standby {
+        if !self.is_leading() {
+            self.storage = Storage::Unread;
             return self.follow(resource).await;
         }
         if self.is_leaving {
@@ -198,6 +209,7 @@ impl Controller {
         self.set_finalizer(resource, true).await?;
         let (spec, flaw) = self.read_spec(resource)?;
         let missing = self.serve(resource, &spec).await?;
+        self.served.has_started.store(true, Ordering::SeqCst);
         let (Ok(verdict) | Err(verdict)) = self.steer(resource, &spec, flaw).await;
         Ok(match missing {
             None => verdict,
@@ -235,7 +247,7 @@ impl Controller {
         Ok((spec, flaw.map(invalid)))
     }
 
-    async fn check_ledger(&mut self) -> Judged<()> {
+    pub(super) async fn check_ledger(&mut self) -> Judged<()> {
         let ledger = &self.served.children.ledger;
         let failed = |refusal| Verdict::refused("read the plugin's ledger", &refusal);
         match self.storage {
@@ -243,7 +255,7 @@ impl Controller {
             Storage::Checked(_) => ledger.sync().await.map_err(failed)?,
             Storage::InDoubt => return self.commit(|_| {}).await,
             Storage::Unread => {
-                ledger.sync().await.map_err(failed)?;
+                if self.is_leading() { ledger.sync().await } else { ledger.refresh().await }.map_err(failed)?;
                 let stored = &ledger.contents().versions;
                 if !stored.is_empty() {
                     self.history = serde_json::from_str(stored).map_err(|_| failed(ledger.unreadable()))?;
@@ -264,7 +276,8 @@ impl Controller {
         change(&mut next);
         if next != self.history || matches!(self.storage, Storage::InDoubt) {
             self.storage = Storage::InDoubt;
-            let stored = self.served.children.ledger.record_versions(serde_json::to_string(&next).unwrap_or_default());
+            let versions = serde_json::to_string(&next).unwrap_or_default();
+            let stored = self.served.children.ledger.record_versions(versions, &self.term.permit);
             stored.await.map_err(|refusal| Verdict::refused("write the plugin's ledger", &refusal))?;
             (self.history, self.storage) = (next, Storage::Checked(Instant::now()));
         }

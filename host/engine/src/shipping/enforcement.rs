@@ -31,6 +31,8 @@ pub struct InForce {
     /// There is a new one whenever the terms change.
     scope: Arc<Scope>,
     is_outdated: Arc<AtomicBool>,
+    /// Only the leader audits.
+    is_audited: bool,
     audit: watch::Receiver<Option<Judged<Audit>>>,
     _tasks: JoinSet<()>,
 }
@@ -102,9 +104,12 @@ impl Controller {
 
     async fn renew_policy(&mut self, build: &Build, spec: &Spec) -> Judged<()> {
         let (candidate, scope) = self.candidate(build, spec).await?;
-        let revision = build.revision();
+        let (revision, is_audited) = (build.revision(), self.is_leading());
         let is_current = |it: &InForce| {
-            it.revision == revision && Arc::ptr_eq(&it.scope, &scope) && !it.is_outdated.load(Ordering::SeqCst)
+            it.is_audited == is_audited
+                && it.revision == revision
+                && Arc::ptr_eq(&it.scope, &scope)
+                && !it.is_outdated.load(Ordering::SeqCst)
         };
         if self.in_force.as_ref().is_some_and(is_current) {
             return Ok(());
@@ -115,7 +120,7 @@ impl Controller {
         };
         let (host, (sender, audit), mut tasks) = (&self.term.host, watch::channel(None), JoinSet::new());
         let is_outdated = Arc::new(AtomicBool::new(false));
-        if !self.term.is_standby {
+        if is_audited {
             tasks.spawn(keep_auditing(host.clone(), policy.clone(), sender, self.wake.clone()));
         }
         if self.served.tenant.is_some() {
@@ -127,7 +132,8 @@ impl Controller {
                 wake.notify_one();
             });
         }
-        self.in_force = Some(InForce { policy: policy.clone(), revision, scope, is_outdated, audit, _tasks: tasks });
+        self.in_force =
+            Some(InForce { policy: policy.clone(), revision, scope, is_outdated, is_audited, audit, _tasks: tasks });
         host.policies.set(host, &self.served.id, Some(Entry::Serving(policy)));
         Ok(())
     }

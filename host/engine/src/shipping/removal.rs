@@ -49,7 +49,7 @@ impl Controller {
                 );
             }
         }
-        self.stop().await;
+        self.stop_everywhere(resource).await?;
         let mut unheld = self.handover().unhold_parents().await;
         if is_evicted && unheld.as_ref().is_err_and(Refusal::is_final) {
             unheld = Handover { cluster: &self.term.host.cluster, ..self.handover() }.unhold_parents().await;
@@ -100,6 +100,9 @@ impl Controller {
             routing.versions().all(|version| version.plugin.manifest.parent_kind(&kind.key("", "")).is_none())
         });
         if unserved != self.unheld {
+            if !unserved.is_empty() && !self.are_all_in_step().await? {
+                return Err(Verdict::working("Waiting", "another host has yet to take up the change").retried());
+            }
             match self.handover().unhold(unserved.clone()).await {
                 // The rights to a kind that is no longer served may be gone, and the rest goes on without.
                 Err(refusal) if !refusal.is_final() => return Err(failed(refusal)),

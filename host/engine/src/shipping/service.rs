@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use pintle_cluster::LEASES;
 use pintle_plan::object::text;
 use pintle_plan::report::Standing;
 use pintle_plan::{Object, Resource};
 
-use super::claims;
 use super::controller::Controller;
 use super::terms::Terms;
 use super::verdict::{Judged, Verdict};
+use super::{claims, following};
 use crate::api::{RELEASED, Spec};
 use crate::crds::{Extent, Installer};
 use crate::error::Patience;
@@ -25,7 +26,7 @@ impl Controller {
     pub(super) async fn serve(&mut self, resource: &Object, spec: &Spec) -> Judged<Option<Verdict>> {
         self.check_seat().await?;
         if resource.annotation(RELEASED).is_some() {
-            self.stop().await;
+            self.stop_everywhere(resource).await?;
             return Err(Verdict::new(Standing::Paused, "Released", "its objects are handed over: delete it"));
         }
         if spec.suspend {
@@ -39,6 +40,10 @@ impl Controller {
             self.wait_for_file().await?;
         }
         self.take_terms(spec).await?;
+        if !self.is_leading() && !following::is_cleared(resource) {
+            self.served.suspend().await;
+            return Ok(self.enforce(spec).await.err());
+        }
         self.route(spec).await
     }
 
@@ -56,10 +61,8 @@ impl Controller {
         if self.served.tenant.is_some() {
             return Ok(());
         }
-        let leases =
-            Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) };
-        let (key, leases) = (leases.key(&self.term.host.home, &ledger::name(&self.served.id)), Arc::new(leases));
-        let lease = self.term.host.cluster.fetch(&leases, &key).await;
+        let key = LEASES.key(&self.term.host.home, &ledger::name(&self.served.id));
+        let lease = self.term.host.cluster.fetch(&LEASES, &key).await;
         let Some(lease) = lease.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))? else {
             return Ok(());
         };
@@ -103,7 +106,8 @@ impl Controller {
     pub(super) async fn route(&mut self, spec: &Spec) -> Judged<Option<Verdict>> {
         let history = self.history.clone();
         let scope = self.terms.as_ref().map(|(_, scope)| scope.clone()).unwrap_or_default();
-        let (mut routing, mut missing) = (Routing { scope, ..Routing::default() }, self.enforce(spec).await.err());
+        let (mut routing, mut missing) =
+            (Routing { scope, tenures: self.tenures.clone(), ..Routing::default() }, self.enforce(spec).await.err());
         if self.kinds_changed.swap(false, Ordering::SeqCst) {
             self.bound.clear();
         }
@@ -123,15 +127,17 @@ impl Controller {
         self.shelf.retain(|digest| in_use.iter().any(|build| build.digest == digest));
 
         let versions: Vec<Arc<Version>> = routing.versions().cloned().collect();
-        if missing.is_none() || !versions.is_empty() {
+        if self.is_leading() && (missing.is_none() || !versions.is_empty()) {
             self.claim(&versions).await?;
         }
         if !(self.served.is_active() && self.served.routing().is_like(&routing)) {
             let kinds: Vec<Resource> = versions.iter().flat_map(|version| version.parent_kinds()).cloned().collect();
-            let recorded = self.served.children.ledger.record_parents(&kinds).await;
-            recorded.map_err(|refusal| Verdict::refused("write the plugin's ledger", &refusal))?;
+            if !self.tenures.is_empty() {
+                let recorded = self.served.children.ledger.record_parents(&kinds).await;
+                recorded.map_err(|refusal| Verdict::refused("write the plugin's ledger", &refusal))?;
+            }
             if let Some(version) = versions.first() {
-                self.served.children.warm_up(&version.plugin.manifest.access).await;
+                self.served.children.warm_up(&version.plugin.manifest.access, &self.tenures.cached()).await;
             }
             self.served.activate(routing);
         }
@@ -164,7 +170,7 @@ impl Controller {
         Ok((terms.apply(&self.served, scope, &program, &build.config), scope.clone()))
     }
 
-    /// Returns once the version's parents are cached. A CRD that it lacks is installed.
+    /// Returns once the version's parents are cached. The leader installs a CRD that it lacks.
     pub(super) async fn bind(&mut self, build: &Build, spec: &Spec) -> Judged<Arc<Version>> {
         let revision = build.revision();
         if let Some(version) = self.bound.get(&revision) {
@@ -194,6 +200,9 @@ impl Controller {
     }
 
     pub(super) async fn install_crds(&self, crds: &[serde_json::Value], extent: Extent) -> Judged<()> {
+        if !self.is_leading() {
+            return Ok(());
+        }
         let (host, permit) = (&*self.term.host, &self.term.permit);
         Ok(Installer { host, permit, owner: &self.served.id, extent, patience: Patience::Brief }.install(crds).await?)
     }

@@ -119,7 +119,11 @@ impl Controller {
         let candidate = self.bind(&rollout.build, spec).await?;
         let versions: Vec<Arc<Version>> = self.served.routing().versions().chain([&candidate]).cloned().collect();
         self.stake(&versions)?;
-        self.served.children.warm_up(&candidate.plugin.manifest.access).await;
+        if self.tenures.layout.is_split() {
+            // Other hosts record kinds too.
+            let refreshed = self.served.children.ledger.refresh().await;
+            refreshed.map_err(|refusal| Verdict::refused("read the plugin's ledger", &refusal))?;
+        }
         let mut findings = preview::run(&self.served, &candidate, Census::take(&self.served, Some(&candidate))).await;
         let (unbound, _) = self.candidate(&rollout.build, spec).await?;
         if let Some(policy) = self.open_policy(&unbound).await? {
@@ -149,21 +153,24 @@ impl Controller {
         self.step_began.take_if(|(revision, percent, _)| (&*revision, *percent) != (&build.revision(), step.percent));
         let (.., began) = *self.step_began.get_or_insert_with(|| (build.revision(), step.percent, Instant::now()));
         let title = format!("{} serves {}% of the parents", build.title(), step.percent);
-        let Progress { watched, unready, soaking } = Progress::of(&self.served, step, rules.soak);
+        let (Progress { watched, unready, example, soaking }, silent) = self.progress(step, rules.soak).await?;
         let deadline = humantime::format_duration(rules.deadline);
         // What is waited for, and what to say should the deadline pass.
-        let wait = match unready.first().filter(|_| !step.is_waived) {
+        let wait = match (example.filter(|_| !step.is_waived), silent.filter(|_| !step.is_waived)) {
             _ if self.served.routing().canary.version().is_none() => Some((
                 Verdict::stalled("VersionUnavailable", &title),
                 format!("it could not be had again within {deadline}"),
             )),
-            Some(first) => {
-                let why = self.served.report(first).map(|report| format!(": {}", report.message)).unwrap_or_default();
-                let count = format!("{} of {watched}", unready.len());
+            (Some(example), _) => {
+                let count = format!("{unready} of {watched}");
                 let waiting = Verdict::working("Canary", format!("{title}: {count} are not ready again yet"));
-                Some((waiting, format!("{count} were not ready again within {deadline}, such as {first}{why}")))
+                Some((waiting, format!("{count} were not ready again within {deadline}, such as {example}")))
             }
-            None => None,
+            (None, Some(shard)) => Some((
+                Verdict::working("Canary", format!("{title}: waiting for the host of shard {shard}")),
+                format!("the host of shard {shard} did not serve it within {deadline}: see its log"),
+            )),
+            (None, None) => None,
         };
         match wait {
             Some((waiting, _)) if began.elapsed() < rules.deadline => return Ok(waiting),
@@ -176,7 +183,7 @@ impl Controller {
                 })
                 .await?;
             }
-            None if soaking > 0 && !step.is_waived => {
+            None if soaking && !step.is_waived => {
                 return Ok(Verdict::working("Canary", format!("{title}, which are ready and soak")));
             }
             None => {

@@ -11,7 +11,7 @@ use crate::answer::{Entries, Entry};
 use crate::contract::WriteMode;
 use crate::identity::{Key, Resource};
 use crate::inventory::Owned;
-use crate::marks::{BUCKET_LABEL, Mark, OWNER_LABEL};
+use crate::marks::{self, BUCKET_LABEL, Mark, OWNER_LABEL};
 use crate::memory::content_fingerprint;
 use crate::object::{Object, section};
 use crate::request::{Operation, Refusal};
@@ -60,7 +60,7 @@ impl<W: World> Pass<'_, W> {
         let live = &child.object;
         let is_intact = *mark == child.mark
             && live.label(OWNER_LABEL) == Some(&self.children.owner)
-            && live.label(BUCKET_LABEL).is_some()
+            && live.label(BUCKET_LABEL) == Some(&marks::bucket(&self.children.parent).to_string())
             && (!mark.is_collected() || self.refers_to_parent(live))
             && self.without_wrong_references(live, mark).is_none();
         !is_intact && !live.is_terminating() && self.departure.is_none()

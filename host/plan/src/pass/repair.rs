@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::Pass;
 use super::body::{for_this_object, for_this_version};
 use super::replace::is_immutable;
+use super::replace::is_over_quota;
 use crate::answer::Entry;
 use crate::fields::{self, field_node};
 use crate::identity::Resource;
@@ -114,7 +115,9 @@ impl<W: World> Update<'_, '_, W> {
         let taken = fields::take_subtrees(&self.live, &manager, &edited);
         let taken = taken.map(|entries| json!({"metadata": {"managedFields": entries}}));
         match leftover.or(taken) {
-            Some(patch) if self.check_as_new().await.is_ok() => self.merge(patch).await.map(|()| true),
+            Some(patch) if self.check_as_new().await.err().as_ref().is_none_or(is_over_quota) => {
+                self.merge(patch).await.map(|()| true)
+            }
             _ => Ok(false),
         }
     }

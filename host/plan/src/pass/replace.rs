@@ -10,13 +10,14 @@ use crate::request::{Operation, Refusal};
 use crate::world::World;
 
 /// The API server has no code for an immutable field, only these turns of phrase.
-const IMMUTABLE: [&str; 6] = [
+const IMMUTABLE: [&str; 7] = [
     "immutable",
     "may not change",
     "cannot change",
     "may not be changed",
     "cannot be changed",
     "updates to statefulset spec",
+    "are forbidden",
 ];
 
 impl<W: World> Update<'_, '_, W> {
@@ -50,7 +51,14 @@ impl<W: World> Update<'_, '_, W> {
             return Err(self.with_advice(refusal));
         }
         self.pass.pass_policies_as_new(self.entry, self.mark).await?;
-        self.check_as_new().await?;
+        match self.check_as_new().await {
+            Err(refusal) if only_lacks_the_old_ones_place(&refusal) => {}
+            Err(refusal) if is_over_quota(&refusal) => {
+                let fix = "the new one must fit before the old one is deleted: raise the quota, or delete it yourself";
+                return Err(Refusal { message: format!("{}; {fix}", refusal.message), ..refusal });
+            }
+            checked => checked?,
+        }
         let delete = Operation::Delete {
             uid: self.live.uid().to_owned(),
             resource_version: self.live.resource_version().to_owned(),
@@ -111,6 +119,21 @@ fn leave_out_held_ports(body: &mut Value, live: &Value) {
         let ports = body["spec"].get_mut("ports").and_then(Value::as_array_mut);
         ports.into_iter().flatten().for_each(|port| leave_out(port, "nodePort"));
     }
+}
+
+/// Quotas come after validation and all other admission.
+pub fn is_over_quota(refusal: &Refusal) -> bool {
+    refusal.code == 403 && refusal.message.contains("exceeded quota")
+}
+
+/// A quota on the number of such objects is just full. The message ends like `used: pods=3, limited: pods=3`.
+fn only_lacks_the_old_ones_place(refusal: &Refusal) -> bool {
+    const COUNTED: [&str; 6] =
+        ["pods", "services", "secrets", "configmaps", "persistentvolumeclaims", "replicationcontrollers"];
+    let is_count =
+        |figure: &str| figure.split('=').next().is_some_and(|it| it.starts_with("count/") || COUNTED.contains(&it));
+    let figures = refusal.message.split_once(", used: ").and_then(|(_, figures)| figures.split_once(", limited: "));
+    is_over_quota(refusal) && figures.is_some_and(|(used, limited)| used == limited && used.split(',').all(is_count))
 }
 
 pub fn is_immutable(refusal: &Refusal) -> bool {

@@ -39,6 +39,10 @@ impl Selector {
         Self(vec![Requirement { key: key.to_owned(), test: Test::In(vec![value.to_owned()]) }])
     }
 
+    pub fn one_of(key: &str, values: impl IntoIterator<Item = String>) -> Self {
+        Self(vec![Requirement { key: key.to_owned(), test: Test::In(values.into_iter().collect()) }])
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
