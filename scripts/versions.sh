@@ -7,7 +7,6 @@ rust_packages="rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0"
 kubernetes_packages="kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16"
 # The oldest that is supported, for `make compat`.
 old_kubernetes_packages="kubernetes-server=1.29.4 kubernetes-client=1.29.4 etcd=3.4.16"
-monitoring_packages="prometheus=2.34.0"
 postgres_packages="postgresql=18.6"
 shipping_packages="cosign=3.0.4 oras=1.2.3 kubernetes-helm=4.2.0 lua=5.4.8"
 node_packages="nodejs=26.10.0"

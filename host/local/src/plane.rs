@@ -20,6 +20,7 @@ const ADMIN: &str = "admin";
 const AUDIT_LOG: &str = "audit.log";
 /// A socket in the private folder, since any local user could reach a port. etcd wants `host:port`.
 const ETCD_SOCKET: &str = "etcd:0";
+const ETCD_PEER_SOCKET: &str = "etcd-peer:0";
 const PORT_ATTEMPTS: u32 = 5;
 
 /// Told each step of the start, such as "Starting etcd".
@@ -132,6 +133,9 @@ impl ControlPlane {
     /// Kills etcd, starts it on the same data, and waits until the API server has found it again.
     pub async fn restart_etcd(&self) -> Result<()> {
         let (client, [_, etcd]) = (connect(&self.kubeconfig).await?, &mut *self.storage_and_api.lock().await);
+        for socket in [ETCD_SOCKET, ETCD_PEER_SOCKET] {
+            std::fs::remove_file(self.tether.folder().join(socket)).map_err(Error::io("remove a socket of etcd"))?;
+        }
         etcd.restart(&self.tether)?;
         etcd.wait_until(|| is_serving(&client)).await
     }
@@ -160,7 +164,7 @@ async fn start_etcd(tether: &Tether, path: &Path) -> Result<Server> {
         "--data-dir=etcd",
         &format!("--listen-client-urls=unix://{ETCD_SOCKET}"),
         &format!("--advertise-client-urls=unix://{ETCD_SOCKET}"),
-        "--listen-peer-urls=unix://etcd-peer:0",
+        &format!("--listen-peer-urls=unix://{ETCD_PEER_SOCKET}"),
         "--unsafe-no-fsync",
     ];
     let mut etcd = Server::spawn(tether, ETCD, path, &arguments)?;

@@ -118,7 +118,7 @@ async fn the_host_runs_with_its_deployments_own_arguments_account_and_probes() {
     ];
     helm(&["install", "--wait"], &settings).env("KUBECONFIG", cluster.kubeconfig()).succeeds().await;
     home.object("PodDisruptionBudget", "pintle").has("/status/disruptionsAllowed", 1).await;
-    wait_until_it_may(&cluster, "watch", "clusterplugins", true).await;
+    wait_until_it_may(&cluster, "watch", "customresourcedefinitions", true).await;
 
     let replica = home.object("Deployment", "pintle").pods().await.remove(0);
     let (name, container) = (text(&replica["metadata"]["name"]), &replica["spec"]["containers"][0]);

@@ -39,7 +39,8 @@ async fn three_replicas_hold_a_third_each_and_rebalance_without_a_second_writer(
     );
     for (host, share) in hosts.iter().zip(&shares) {
         assert!((PARENTS / 9..PARENTS * 5 / 9).contains(&share.len()), "{shares:?}");
-        host.metric_becomes("pintle_cache_objects", PARENTS + share.len()).await;
+        // The namespace's service account is of a parent kind too.
+        host.metric_becomes("pintle_cache_objects", PARENTS + 1 + share.len()).await;
         host.metric_becomes(r#"pintle_parents{plugin="echo",state="ready"}"#, share.len()).await;
     }
     for shop in &shops[..6] {

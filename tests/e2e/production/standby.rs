@@ -15,7 +15,9 @@ async fn a_standby_takes_over_from_its_caches_and_writes_nothing_that_is_there()
     let first = cluster.bare_host().flag("--lease-duration", "90s").start().await;
     let (resource, shops) = (installed(&cluster, "echo").await, shops(&cluster, 3).await);
     let second = cluster.bare_host().flag("--lease-duration", "90s").stand_by().await;
-    second.metric_becomes(r#"pintle_cache_objects{plugin="echo"}"#, 6).await;
+    // Each namespace's service account is of a parent kind too.
+    let cached = 2 * shops.len() + cluster.names("Namespace").await.len();
+    second.metric_becomes(r#"pintle_cache_objects{plugin="echo"}"#, cached).await;
     resource.patch(json!({"spec": {"config": {"labels": {"version": "2"}}}})).await;
     resource.ready().await;
     second.whole_audit().assert_no_writes();
