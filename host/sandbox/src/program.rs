@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use pintle_plan::call::{Call, CallError, CallResult, Imports, Read, ReviewCall, ReviewResult};
@@ -12,9 +13,9 @@ use pintle_plan::contract::{LogLevel, ObjectRef, Query, ReadError};
 use pintle_plan::manifest::Manifest;
 use pintle_plan::text::{digest, printable};
 use wasmtime::component::{Component, Linker};
-use wasmtime::{Engine, Store};
+use wasmtime::{Engine, PoolConcurrencyLimitError, Store};
 
-use crate::adapter::{self, Linked};
+use crate::adapter::{self, Guest, Linked};
 use crate::cache::Cache;
 use crate::compiler::Compiler;
 use crate::error::{LoadError, StartError, one_line};
@@ -25,6 +26,9 @@ use crate::{fault, pool, source, wasi};
 
 /// More calls at once would only share the same processors, and each reserves address space.
 const MAX_CONCURRENCY: usize = 256;
+/// A pool with room can seem full for a moment: Wasmtime searches its shards one after another, and
+/// borrows slots to clear them when a component is dropped.
+const POOL_RETRIES: u32 = 1000;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -96,7 +100,7 @@ impl Sandbox {
         source::check_shape(bytes)?;
         let compiled = self.compile_once(bytes)?;
         let surroundings = Surroundings { imports: Arc::new(NoCluster), now: 0, seed: [0; 32] };
-        let described = self.enter(&compiled, limits, surroundings, |store| compiled.linked.describe(store));
+        let described = self.enter(&compiled, limits, &surroundings, |store, guest| guest.describe(store));
         let manifest = Manifest::parse(&described.map_err(LoadError::Describe)??)?;
         Ok(Program { sandbox: self.clone(), compiled, manifest: Arc::new(manifest), limits })
     }
@@ -142,18 +146,26 @@ impl Sandbox {
         Ok(Compiled { digest, size: bytes.len(), memories, linked })
     }
 
-    /// Runs `body` in a store of its own, once the pool has room.
+    /// Runs `body` on a new instance, in a store of its own, once the pool has room.
     fn enter<T>(
         &self,
         compiled: &Compiled,
         limits: Limits,
-        surroundings: Surroundings,
-        body: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+        surroundings: &Surroundings,
+        body: impl FnOnce(&mut Store<State>, Guest<'_>) -> wasmtime::Result<T>,
     ) -> Result<T, CallError> {
         // Declared first, so that it outlasts the store that occupies the slots.
         let _permit = self.0.gate.enter(compiled.memories);
-        let mut store = new_store(&self.0.engine, limits, surroundings);
-        let result = body(&mut store);
+        let mut retries = 0..POOL_RETRIES;
+        let (mut store, guest) = loop {
+            let mut store = new_store(&self.0.engine, limits, surroundings.clone());
+            match compiled.linked.instantiate(&mut store) {
+                Err(error) if error.is::<PoolConcurrencyLimitError>() && retries.next().is_some() => drop(store),
+                guest => break (store, guest),
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        };
+        let result = guest.and_then(|guest| body(&mut store, guest));
         store.data().log.flush();
         result.map_err(|error| fault::explain(&error, store.data()))
     }
@@ -187,15 +199,13 @@ impl Program {
     pub fn call(&self, call: Call) -> CallResult {
         let Call { hook, observed, seed, imports } = call;
         let surroundings = Surroundings { imports, now: observed.now, seed };
-        let linked = &self.compiled.linked;
-        self.sandbox.enter(&self.compiled, self.limits, surroundings, |store| linked.call(store, hook, observed))
+        self.sandbox.enter(&self.compiled, self.limits, &surroundings, |store, guest| guest.call(store, hook, observed))
     }
 
     /// Calls `review` in a fresh instance. Blocks.
     pub fn review(&self, ReviewCall { request, seed, imports }: ReviewCall) -> ReviewResult {
         let surroundings = Surroundings { imports, now: request.now, seed };
-        self.sandbox
-            .enter(&self.compiled, self.limits, surroundings, |store| self.compiled.linked.review(store, request))
+        self.sandbox.enter(&self.compiled, self.limits, &surroundings, |store, guest| guest.review(store, request))
     }
 }
 

@@ -16,6 +16,7 @@ use crate::wasi::Wasi;
 pub(crate) const MAX_RANDOM_BYTES: usize = 64 * KIB;
 
 /// All that a guest can learn of the outside, besides its arguments.
+#[derive(Clone)]
 pub(crate) struct Surroundings {
     pub imports: Arc<dyn Imports>,
     pub now: Millis,

@@ -6,12 +6,12 @@ use pintle_plan::call::CallError;
 use pintle_plan::contract::{Answer, Failure, Hook, Observed, ReviewRequest, ReviewVerdict};
 use pintle_plan::text::printable;
 use rand::Rng as _;
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, Instance, InstancePre, Linker};
 use wasmtime::{Result, Store, ensure};
 
 use self::bindings::exports::pintle::plugin::reconciler::Teardown;
 use self::bindings::pintle::plugin::{cluster, entropy, log, types};
-use self::bindings::{Plugin, PluginPre};
+use self::bindings::{Plugin, PluginIndices};
 use crate::error::{LoadError, one_line};
 use crate::state::{MAX_RANDOM_BYTES, State};
 use crate::wasi;
@@ -29,7 +29,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 }
 
 /// A component whose imports are resolved, ready to be instantiated.
-pub(crate) struct Linked(PluginPre<State>);
+pub(crate) struct Linked(InstancePre<State>, PluginIndices);
 
 impl Linked {
     pub fn new(linker: &Linker<State>, component: &Component) -> Result<Self, LoadError> {
@@ -37,21 +37,32 @@ impl Linked {
         let imports: Vec<&str> = world.imports(linker.engine()).map(|(name, _)| name).collect();
         let exports: Vec<&str> = world.exports(linker.engine()).map(|(name, _)| name).collect();
         check_names(&imports, &exports)?;
-        let linked = linker.instantiate_pre(component).and_then(PluginPre::new);
-        linked.map(Self).map_err(|error| LoadError::Mismatch(one_line(&error)))
+        let linked = linker.instantiate_pre(component).and_then(|pre| Ok(Self(pre.clone(), PluginIndices::new(&pre)?)));
+        linked.map_err(|error| LoadError::Mismatch(one_line(&error)))
     }
 
+    pub fn instantiate(&self, store: &mut Store<State>) -> Result<Guest<'_>> {
+        self.0.instantiate(store).map(|instance| Guest { instance, exports: &self.1 })
+    }
+}
+
+/// An instance, good for one call.
+pub(crate) struct Guest<'a> {
+    instance: Instance,
+    exports: &'a PluginIndices,
+}
+
+impl Guest<'_> {
     /// The inner error is for an export of the wrong type, which shows only on an instance.
-    pub fn describe(&self, store: &mut Store<State>) -> Result<Result<String, LoadError>> {
-        let instance = self.0.instance_pre().instantiate(&mut *store)?;
-        match Plugin::new(&mut *store, &instance) {
+    pub fn describe(self, store: &mut Store<State>) -> Result<Result<String, LoadError>> {
+        match self.exports.load(&mut *store, &self.instance) {
             Ok(plugin) => plugin.pintle_plugin_manifest().call_describe(store).map(Ok),
             Err(error) => Ok(Err(LoadError::Mismatch(one_line(&error)))),
         }
     }
 
-    pub fn call(&self, store: &mut Store<State>, hook: Hook, observed: Observed) -> Result<Answer> {
-        let plugin = self.0.instantiate(&mut *store)?;
+    pub fn call(self, store: &mut Store<State>, hook: Hook, observed: Observed) -> Result<Answer> {
+        let plugin = self.exports.load(&mut *store, &self.instance)?;
         let (reconciler, observed) = (plugin.pintle_plugin_reconciler(), observed.into());
         let answer = match hook {
             Hook::Reconcile => reconciler.call_reconcile(store, &observed)?.map(Teardown::Pending),
@@ -64,8 +75,8 @@ impl Linked {
         })
     }
 
-    pub fn review(&self, store: &mut Store<State>, request: ReviewRequest) -> Result<Result<ReviewVerdict, Failure>> {
-        let plugin = self.0.instantiate(&mut *store)?;
+    pub fn review(self, store: &mut Store<State>, request: ReviewRequest) -> Result<Result<ReviewVerdict, Failure>> {
+        let plugin = self.exports.load(&mut *store, &self.instance)?;
         Ok(plugin.pintle_plugin_policy().call_review(store, &request.into())?.map(Into::into).map_err(Into::into))
     }
 }

@@ -1,5 +1,7 @@
 //! Hooks, imports and the fresh instance.
 
+use std::time::{Duration, Instant};
+
 use pintle_plan::call::{Abandon, Call, CallError, FaultKind};
 use pintle_plan::contract::{Answer, Child, Departure, Desired, Hook, LogLevel, Readiness, Removal, WriteMode};
 use pintle_sandbox::Limits;
@@ -148,4 +150,27 @@ fn callers_beyond_the_pool_wait_even_with_the_largest_components() {
             }
         }
     });
+}
+
+#[test]
+fn a_call_that_needs_the_whole_pool_gets_it_while_other_components_are_dropped() {
+    let sandbox = sandbox(1);
+    let guest = Guest::new("", "(call $say (local.get $parent) (local.get $length))");
+    let four_memories = format!("(core module (memory 1)) {}", "(core instance (instantiate 0))".repeat(3));
+    let load = |items: &str| sandbox.load(&guest.component_with(items), Limits::default()).unwrap();
+    let greedy = load(&four_memories);
+    // The two meet within microseconds or not at all, so each round has them start a little further apart.
+    for lead in (0..100).map(|round| Duration::from_micros(round * 5)) {
+        let (passing, start) =
+            (load(&format!("{four_memories} (core module)")), Instant::now() + Duration::from_millis(2));
+        let spin_until = |time| while Instant::now() < time {};
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                spin_until(start + lead);
+                drop(passing);
+            });
+            spin_until(start);
+            assert_eq!(said(greedy.call(request("served"))), "served");
+        });
+    }
 }
