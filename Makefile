@@ -35,8 +35,8 @@ languages: tools plugins guests ## Also run the slow tests of Python and Rust pr
 guests: build ## Build the Python and JavaScript plugins that the tests share
 	$(WITH) python node -- scripts/build-guests "$(CARGO_TARGET_DIR)"
 
-faults: tools plugins dist ## Try every injected fault, of which `make test` tries a sample
-	$(RELEASE) PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
+faults: tools plugins ## Try every injected fault, of which `make test` tries a sample
+	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
 
 compat: compat-old ## Run the end-to-end tests on the oldest and the newest Kubernetes that are supported
 	$(CARGO_TEST) --test e2e
@@ -45,8 +45,8 @@ compat-old: KUBERNETES := old-kubernetes
 compat-old: tools plugins guests
 	$(CARGO_TEST) --test e2e $(ARGS)
 
-soak: tools plugins dist ## Churn parents, versions and replicas for 30 minutes, and check that nothing grows
-	$(RELEASE) PINTLE_SOAK_MINUTES=30 $(CARGO_TEST) --test e2e -- production::soak::
+soak: tools plugins ## Churn parents, versions and replicas for 30 minutes, and check that nothing grows
+	PINTLE_SOAK_MINUTES=30 $(CARGO_TEST) --test e2e -- production::soak::
 
 fuzz: ## Fuzz each parser for SECONDS=60; it needs a C++ compiler
 	$(WITH) rust -- scripts/fuzz $(or $(SECONDS),60)
