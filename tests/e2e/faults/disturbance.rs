@@ -205,13 +205,15 @@ impl Armed<'_> {
                 hosts[1].is_ready().await;
             }
             Some(server @ (Sequel::RestartApiServer | Sequel::RestartEtcd)) => {
-                // The write races with the kill.
-                self.trap.iter().for_each(Trap::release);
-                if let Sequel::RestartEtcd = server {
-                    cluster.restart_etcd().await
-                } else {
-                    cluster.restart_api_server().await
-                }
+                let restart = async {
+                    if let Sequel::RestartEtcd = server {
+                        cluster.restart_etcd().await
+                    } else {
+                        cluster.restart_api_server().await
+                    }
+                };
+                // The write meets a server that is down. Of one that died halfway, nobody could say whether it landed.
+                tokio::join!(biased; restart, async { self.trap.iter().for_each(Trap::release) });
                 // Its own watches would back off for half a minute.
                 cluster.restart_controller_manager().await;
             }

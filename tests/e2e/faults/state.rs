@@ -176,6 +176,8 @@ fn normalised(mut object: Value) -> Value {
         && let Some(Value::Array(conditions)) = object.pointer_mut("/status/conditions")
     {
         conditions.sort_by_key(|condition| condition["type"].to_string());
+        // A controller manager that is restarted during a rollout can go on naming the old ReplicaSet.
+        conditions.iter_mut().for_each(|condition| drop(condition["message"].take()));
     }
     hide_times(&mut object);
     object

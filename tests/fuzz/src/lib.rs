@@ -64,6 +64,8 @@ fn manifest(text: &str) -> bool {
 fn mark(text: &str) -> bool {
     let (mark, shop, key) = (Mark::parse(text), Shop::new(), Key::new("", "ConfigMap", "default", "page"));
     assert!(mark.as_ref().is_none_or(|mark| Mark::parse(&mark.encode()).as_ref() == Some(mark)));
+    // The host looks only at kinds that it has written.
+    shop.settle(listing(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other"}}), &[]));
     let labels = json!({OWNER_LABEL: owner_hash("shop", &Shop::key())});
     let metadata = json!({"name": key.name, "labels": labels, "annotations": {MARK_ANNOTATION: text}});
     shop.cluster.insert(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).unwrap();

@@ -58,7 +58,8 @@ async fn relay(request: Request<Incoming>, upstream: Client, state: Shared) -> R
 
     head.uri = passage.upstream_uri().parse()?;
     strip_hop_headers(&mut head.headers);
-    let (mut head, body) = upstream.send(Request::from_parts(head, body.into())).await?.into_parts();
+    let answer = upstream.send(Request::from_parts(head, body.into())).await;
+    let (mut head, body) = answer.inspect_err(|_| passage.note_answer(StatusCode::BAD_GATEWAY))?.into_parts();
     strip_hop_headers(&mut head.headers);
     passage.note_answer(head.status);
     let mut chunks =

@@ -39,7 +39,7 @@ pub struct Exchange {
     pub body: Value,
     pub at: Instant,
     pub fault: Option<Fault>,
-    /// The API server's answer, once there is one. The host may not have got it.
+    /// The API server's answer, once there is one, or 502 if it is down. The host may not have got it.
     pub status: Option<u16>,
 }
 
