@@ -89,9 +89,13 @@ async fn its_default_labels_leave_another_plugins_child_marked_and_quiet() {
     assert_contains(deployment.field("/metadata/labels").await, &[r#""stage":"test""#, "pintle.dev/owner"]);
     host.stays_quiet(&web).await;
 
-    let pod = format!("pod/{}", deployment.pods().await[0]["metadata"]["name"].as_str().unwrap());
-    let debug = cluster.kubectl(&["debug", &pod, "--image=busybox", "--profile=sysadmin"]);
-    assert_contains(debug.fails().await, &["asks for privileged"]);
+    // What `kubectl debug --profile=sysadmin` sends. The oldest kubectl lacks that profile.
+    let debugger = json!([{"name": "debugger", "image": "busybox", "securityContext": {"privileged": true}}]);
+    let running = deployment.pods().await.remove(0);
+    let name = running["metadata"]["name"].as_str().unwrap().to_owned();
+    let path = format!("/api/v1/namespaces/{}/pods/{name}/ephemeralcontainers", cluster.namespace());
+    let debugged = running.with("/spec/ephemeralContainers", debugger).with("/metadata/resourceVersion", "");
+    assert_contains(cluster.request("PUT", &path, &debugged).await.unwrap_err().message, &["asks for privileged"]);
     // Its own namespace is no hiding place, whatever the name.
     comes_to_refuse(&user, &cluster, &crate::contract::manifests::pod("pintle-a").with("/spec/hostPID", true)).await;
 }
