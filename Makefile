@@ -10,7 +10,7 @@ WITH := scripts/with-tools
 CARGO := $(WITH) rust -- cargo
 KUBERNETES := kubernetes
 CARGO_TEST = $(WITH) rust $(KUBERNETES) postgres shipping monitoring python node -- cargo test --workspace --locked --no-fail-fast
-RELEASE := PINTLE_TEST_BINARY="$(CURDIR)/dist/pintle"
+RELEASE := $(CARGO_TARGET_DIR)/release
 
 .PHONY: sdk-tests guests languages
 .PHONY: help demo test faults compat compat-old soak fuzz bench lint dist plugins build tools clean
@@ -33,7 +33,7 @@ languages: tools plugins guests ## Also run the slow tests of Python and Rust pr
 	PINTLE_LANGUAGES=all $(CARGO_TEST) --test e2e languages::
 
 guests: build ## Build the Python and JavaScript plugins that the tests share
-	$(WITH) python node -- scripts/build-guests "$(CARGO_TARGET_DIR)"
+	$(WITH) python node -- scripts/build-guests "$(CARGO_TARGET_DIR)/debug/pintle" "$(CARGO_TARGET_DIR)" echo
 
 faults: tools plugins ## Try every injected fault, of which `make test` tries a sample
 	PINTLE_FAULTS=all $(CARGO_TEST) --test e2e -- faults:: shipping::reloads::
@@ -51,19 +51,22 @@ soak: tools plugins ## Churn parents, versions and replicas for 30 minutes, and 
 fuzz: ## Fuzz each parser for SECONDS=60; it needs a C++ compiler
 	$(WITH) rust -- scripts/fuzz $(or $(SECONDS),60)
 
-bench: tools plugins dist ## Run the benchmarks against a release build
-	$(RELEASE) $(WITH) rust kubernetes -- cargo test --workspace --locked --test bench
+bench: tools ## Run the benchmarks against a release build; ARGS="comparison --runs 5" picks some
+	$(CARGO) build --release --locked --package pintle --package pintle-bench --features pintle-bench/bench
+	$(WITH) rust -- scripts/build-plugins "$(RELEASE)/pintle" "$(CARGO_TARGET_DIR)/plugins"
+	$(WITH) python node -- scripts/build-guests "$(RELEASE)/pintle" "$(CARGO_TARGET_DIR)" site
+	PINTLE_TEST_BINARY="$(RELEASE)/pintle" $(WITH) kubernetes kopf -- "$(RELEASE)/pintle-bench" $(ARGS)
 
 lint: ## Check formatting and run the linters
 	$(CARGO) fmt --all --check
 	$(WITH) linters -- scripts/lint-scripts
 	$(WITH) node -- scripts/lint-js
-	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	$(CARGO) clippy --workspace --all-targets --features pintle-bench/bench --locked -- -D warnings
 
 dist: ## Leave a release build in dist/pintle and the plugins in dist/plugins
 	$(CARGO) build --release --locked --package pintle
 	mkdir -p dist
-	install "$(CARGO_TARGET_DIR)/release/pintle" dist/pintle
+	install "$(RELEASE)/pintle" dist/pintle
 	$(WITH) rust -- scripts/build-plugins dist/pintle dist/plugins
 
 plugins: build ## Build the plugins into the target folder

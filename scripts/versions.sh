@@ -18,3 +18,6 @@ rattler_requirement="py-rattler==0.30.0"
 
 # From PyPI, for Python plugins. `pintle build` asks for this version of componentize-py.
 python_requirements="componentize-py==0.25.1 pytest==9.2.0"
+
+# From PyPI, for `make bench`.
+kopf_requirements="kopf==1.45.2"

@@ -24,6 +24,8 @@ pub struct Request {
     pub acting_as: String,
     /// `None` until the answer is logged, which can be just after it is sent.
     pub code: Option<u64>,
+    /// When it was answered, or until then when it arrived.
+    pub time: jiff::Timestamp,
 }
 
 impl Request {
@@ -38,6 +40,7 @@ impl Request {
             uri: text(&event["requestURI"]).to_owned(),
             acting_as: text(&event["impersonatedUser"]["username"]).to_owned(),
             code: event["responseStatus"]["code"].as_u64(),
+            time: text(&event["stageTimestamp"]).parse().expect("an audit event has a time"),
         }
     }
 

@@ -33,25 +33,32 @@ pub(crate) struct Session {
     pub plane: Arc<ControlPlane>,
     /// The namespace that the test was given, if other tests use the plane too.
     shared_as: Option<String>,
+    has_controllers: bool,
 }
 
 impl Cluster {
     /// A new namespace on the plane that all tests share. Hosts serve that namespace alone.
     pub async fn shared() -> Self {
         static PLANE: OnceCell<Arc<ControlPlane>> = OnceCell::const_new();
-        Self::open(PLANE.get_or_init(start_plane).await.clone(), true).await
+        Self::open(PLANE.get_or_init(|| start_plane(true)).await.clone(), true, true).await
     }
 
     /// A plane for this test alone, to change CRDs or other cluster-wide state. Hosts serve all of it.
     pub async fn dedicated() -> Self {
-        Self::open(start_plane().await, false).await
+        Self::open(start_plane(true).await, false, true).await
     }
 
-    async fn open(plane: Arc<ControlPlane>, is_shared: bool) -> Self {
+    /// A dedicated plane on which nothing else reacts to what a host writes.
+    pub async fn without_controllers() -> Self {
+        Self::open(start_plane(false).await, false, false).await
+    }
+
+    async fn open(plane: Arc<ControlPlane>, is_shared: bool, has_controllers: bool) -> Self {
         plane.check().await.unwrap_or_else(|error| panic!("{error}"));
         let namespace = unique("test");
         let api = Api::connect(plane.kubeconfig()).await;
-        let session = Arc::new(Session { api, plane, shared_as: is_shared.then(|| namespace.clone()) });
+        let session =
+            Arc::new(Session { api, plane, shared_as: is_shared.then(|| namespace.clone()), has_controllers });
         Self { namespace, session }.with_namespace_made().await
     }
 
@@ -68,7 +75,9 @@ impl Cluster {
     async fn with_namespace_made(self) -> Self {
         self.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})).await;
         // Pods are refused until then.
-        self.object("ServiceAccount", "default").exists().await;
+        if self.session.has_controllers {
+            self.object("ServiceAccount", "default").exists().await;
+        }
         self
     }
 
@@ -284,8 +293,8 @@ impl Drop for Session {
     }
 }
 
-async fn start_plane() -> Arc<ControlPlane> {
-    let started = ControlPlane::start(Options { audit: true, ..Options::default() }).await;
+async fn start_plane(controller_manager: bool) -> Arc<ControlPlane> {
+    let started = ControlPlane::start(Options { controller_manager, audit: true, ..Options::default() }).await;
     Arc::new(started.unwrap_or_else(|error| panic!("{error}\n{:?}", std::error::Error::source(&error))))
 }
 

@@ -9,8 +9,8 @@ pub fn repository() -> &'static Path {
 /// A path in Cargo's target folder.
 pub(crate) fn target(path: &str) -> PathBuf {
     let test_binary = std::env::current_exe().expect("the test binary has a path");
-    let is_target = |folder: &&Path| test_binary.starts_with(folder.join("debug"));
-    test_binary.ancestors().find(is_target).expect("tests are built with the dev profile").join(path)
+    let is_target = |folder: &&Path| ["debug", "release"].iter().any(|it| test_binary.starts_with(folder.join(it)));
+    test_binary.ancestors().find(is_target).expect("tests are built with the dev or the release profile").join(path)
 }
 
 pub(crate) fn built(path: &str) -> PathBuf {

@@ -2,29 +2,26 @@
 
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures::future::join_all;
 use pintle_tests::*;
 
-use crate::latency::{measure, percentile, spread};
+use crate::figures::{Table, mebibytes};
+use crate::latency::{Pace, measure};
+use crate::sites::{self, echo, object};
+use crate::{Extent, shipping};
 
 const TENANTS: usize = 10;
-const RUNS: usize = 3;
-const EDITS: usize = 500;
 /// So many that the queue's limit on one parent never shows.
 const PARENTS: usize = 20;
 /// Long enough for the tenants to use up their bursts.
 const WARM_UP: Duration = Duration::from_secs(20);
 
-pub async fn run() {
+pub async fn run(extent: Extent) {
     let cluster = Cluster::dedicated().await;
     let host =
         cluster.bare_host().flag("--call-timeout", "1s").flag("--tenant-call-timeout", "1s").flag("--tenant-cpu", "10");
     let host = host.env("RUST_LOG", "info").start().await;
-    let inspected: Value = pintle(&["inspect", &plugin_path("echo"), "-o=json"]).succeeds().await.parse().unwrap();
-    for crd in items(&inspected["manifest"]["crds"]) {
-        cluster.apply(crd.clone()).await;
-    }
+    sites::install_crds(&cluster, "echo").await;
     let installing = pintle(&["install", &plugin_path("site")]).succeeds().await;
     cluster
         .in_namespace("pintle-system")
@@ -44,58 +41,41 @@ pub async fn run() {
     }
     join_all(sites.iter().chain(&echoes).map(Object::ready)).await;
 
-    let both = async || {
-        let (began, before) = (Instant::now(), host.processor_time());
-        let administrators = measure(&cluster, &sites, EDITS, |_, word| json!({"spec": {"content": word}})).await;
-        let note = |parent: &Object, word: &str| {
-            let child = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": parent.name()}, "data": {"word": word}});
-            json!({"spec": {"objects": [child]}})
-        };
-        let times = [administrators, measure(&modest, &echoes, EDITS, note).await];
-        (times, (host.processor_time() - before).div_duration_f64(began.elapsed()))
+    let mut table = Table::new(format!("Among {TENANTS} hostile tenants"));
+    let mut both = async |column: &str| {
+        let (began, before, edits) = (Instant::now(), host.processor_time(), extent.parents / 2);
+        let times = measure(&cluster, &sites, edits, Pace::OneAtATime, sites::new_content).await;
+        table.add_times("a ClusterPlugin", column, &times);
+        table.add_times("another tenant's", column, &measure(&modest, &echoes, edits, Pace::OneAtATime, note).await);
+        table.add(
+            "cores that the host uses",
+            column,
+            (host.processor_time() - before).div_duration_f64(began.elapsed()),
+        );
+        table.add("resident memory, MiB", column, mebibytes(host.memory()));
     };
-    let mut runs = Vec::new();
-    for _ in 0..RUNS {
-        let solo = both().await;
+    for _ in 0..extent.runs {
+        both("alone").await;
         let offenders: Vec<Object> = join_all(hostile.iter().map(misbehave)).await.concat();
         let crowded = async {
             tokio::time::sleep(WARM_UP).await;
-            both().await
+            both("among them").await;
         };
-        let crowded = tokio::select! {
-            measured = crowded => measured,
+        tokio::select! {
+            () = crowded => {}
             () = prod(&offenders) => unreachable!(),
-        };
+        }
         for offender in &offenders {
             offender.delete().await;
         }
         tokio::time::sleep(WARM_UP).await;
-        runs.push([solo, crowded]);
     }
-
-    println!(
-        "| plugin | percentile | alone, ms | among {TENANTS} hostile tenants, ms | ratio |\n| --- | --- | --- | --- | --- |"
-    );
-    for (plugin, name) in ["a ClusterPlugin", "another tenant's"].into_iter().enumerate() {
-        for percent in [50, 99] {
-            let [solo, crowded] =
-                [0, 1].map(|side| spread(runs.iter().map(|run| percentile(&run[side].0[plugin], percent)).collect()));
-            println!("| {name} | p{percent} | {} | {} | {:.2} |", solo.1, crowded.1, crowded.0 / solo.0);
-        }
-    }
-    let [solo, crowded] = [0, 1].map(|side| spread(runs.iter().map(|run| run[side].1 * 100.0).collect()).1);
-    println!(
-        "\nThe host used {solo}% of a core alone, and {crowded}% among them. Its peak was {} MiB.",
-        host.peak_memory() >> 20
-    );
+    table.print();
 }
 
-fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
-fn echo(name: &str, spec: Value) -> Value {
-    object("test.pintle.dev/v1", "Echo", name, spec)
+fn note(parent: &Object, word: &str) -> Value {
+    let metadata = json!({"name": parent.name()});
+    json!({"spec": {"objects": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"word": word}}]}})
 }
 
 async fn tenant(cluster: &Cluster) -> Cluster {
@@ -105,9 +85,7 @@ async fn tenant(cluster: &Cluster) -> Cluster {
         json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]),
     )
     .await;
-    let component = json!({"it": BASE64_STANDARD.encode(plugin("echo"))});
-    home.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "echo"}, "binaryData": component}))
-        .await;
+    shipping::publish(&home, "echo", &plugin("echo")).await;
     let spec = json!({"source": {"configMap": {"name": "echo"}}, "rollout": {"soak": "0s"}});
     home.apply(object("pintle.dev/v1alpha1", "Plugin", "echo", spec)).await.ready().await;
     home
