@@ -30,6 +30,8 @@ const POD: &str = "pintle.dev/pod";
 
 const NO_HOST: &str = "it is not a Pintle host";
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// The host compresses the component for it, which for Python's takes a busy one many seconds.
+const RECORDING_TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_ANSWER: usize = 64 << 20;
 /// An object may change between the proof of it and the check.
 pub(super) const ATTEMPTS: usize = 8;
@@ -132,7 +134,8 @@ impl Endpoint {
     ) -> Result<Option<T>, Error> {
         let answer = match self {
             Self::Direct(address) => {
-                let answer = tokio::time::timeout(TIMEOUT, get(format!("http://{address}{question}"))).await;
+                let limit = if question.starts_with("/record?") { RECORDING_TIMEOUT } else { TIMEOUT };
+                let answer = tokio::time::timeout(limit, get(format!("http://{address}{question}"))).await;
                 answer.unwrap_or_else(|_| Err("it does not answer".into()))
             }
             Self::Pod { namespace, name, port } => {
