@@ -28,6 +28,8 @@ enum Answer {
     Unknown,
     Missing,
     Found(Arc<Stored>),
+    /// Its only reader has had it, and just waits for a change.
+    Dropped,
 }
 
 struct Entry {
@@ -108,7 +110,8 @@ impl Named {
                 entry.deleted_uid = Some(uid.to_owned());
             }
             entry.version = entry.version.max(absence.version);
-            let is_overtaken = matches!(entry.answer, Answer::Unknown) && exchange.sent <= entry.changed;
+            let is_overtaken =
+                matches!(entry.answer, Answer::Unknown | Answer::Dropped) && exchange.sent <= entry.changed;
             entry.set(if is_overtaken { Answer::Unknown } else { Answer::Missing })
         });
     }
@@ -166,6 +169,15 @@ impl Reader {
         &self.running.status
     }
 
+    pub fn drop_body(&self) {
+        self.running.sink.update(&self.id, |entry| {
+            if matches!(entry.answer, Answer::Found(_)) && entry.readers.iter().nth(1).is_none() {
+                entry.answer = Answer::Dropped;
+            }
+            false
+        });
+    }
+
     /// `None` if the server must be asked.
     pub fn answer(&self) -> Option<Option<Object>> {
         if !self.status().is_synced() {
@@ -173,7 +185,7 @@ impl Reader {
         }
         let answer = self.running.sink.entries.lock().get(&self.id)?.answer.clone();
         match answer {
-            Answer::Unknown => None,
+            Answer::Unknown | Answer::Dropped => None,
             Answer::Missing => Some(None),
             Answer::Found(held) => Some(Some(held.decode())),
         }

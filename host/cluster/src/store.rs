@@ -1,8 +1,10 @@
 //! The cache of one selection, and those who listen to it.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, ReentrantMutex};
+use pintle_plan::marks::Mark;
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
@@ -21,6 +23,18 @@ use crate::wire::{self, Item};
 pub struct Change<'a> {
     pub old: Option<&'a Stored>,
     pub new: Option<&'a Stored>,
+    marks: OnceCell<Vec<Mark>>,
+}
+
+impl<'a> Change<'a> {
+    fn new(old: Option<&'a Stored>, new: Option<&'a Stored>) -> Self {
+        Self { old, new, marks: OnceCell::new() }
+    }
+
+    /// Those of both versions, read once for all the listeners.
+    pub fn marks(&self) -> &[Mark] {
+        self.marks.get_or_init(|| self.old.into_iter().chain(self.new).filter_map(Stored::mark).collect())
+    }
 }
 
 type Listener = Arc<dyn Fn(&Change<'_>) + Send + Sync>;
@@ -78,7 +92,7 @@ impl Store {
         drop(table);
         let listeners = self.listeners.lock().clone();
         for Difference { old, new } in differences {
-            let change = Change { old: old.as_deref(), new: new.as_deref() };
+            let change = Change::new(old.as_deref(), new.as_deref());
             listeners.iter().for_each(|listener| listener(&change));
         }
     }
@@ -123,7 +137,7 @@ impl Watch {
         let store = running.sink.clone();
         let _turn = store.turn.lock();
         let held: Vec<_> = store.table.lock().all().cloned().collect();
-        held.iter().for_each(|object| listener(&Change { old: None, new: Some(object) }));
+        held.iter().for_each(|object| listener(&Change::new(None, Some(object))));
         Self::new(running, listener)
     }
 

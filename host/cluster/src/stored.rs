@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lz4_flex::block::{compress_with_dict, decompress_with_dict};
 use pintle_plan::identity::is_built_in;
 use pintle_plan::marks::{Mark, OWNER_LABEL};
+use pintle_plan::object::Stamp;
 use pintle_plan::{Object, Resource};
 use serde::Deserialize;
 use serde_json::json;
@@ -20,10 +21,11 @@ pub struct Stored {
     resource: Arc<Resource>,
     /// `owner␀namespace␀name␀uid`, then `␀key␀value` for each label but the owner's.
     text: Box<str>,
-    id_start: usize,
-    id_end: usize,
+    id_start: u32,
+    id_end: u32,
     packed: Box<[u8]>,
-    length: usize,
+    length: u32,
+    is_orphaning: bool,
     pub(crate) version: u64,
     /// The object existed at some time before this.
     pub(crate) received: Instant,
@@ -34,15 +36,16 @@ impl Stored {
         let (owner, id) = (item.label(OWNER_LABEL).unwrap_or_default(), item.id());
         let mut parts = vec![owner, &id, &item.metadata.uid];
         let labels = item.labels().filter(|(key, value)| *key != OWNER_LABEL || value.is_empty());
-        parts.extend(labels.flat_map(|(key, value)| [key.as_str(), value]));
+        parts.extend(labels.flat_map(|(key, value)| [key, value]));
         Arc::new(Self {
             resource: resource.clone(),
             text: parts.join("\0").into(),
-            id_start: owner.len() + 1,
-            id_end: owner.len() + 1 + id.len(),
+            id_start: (owner.len() + 1) as u32,
+            id_end: (owner.len() + 1 + id.len()) as u32,
             // A copy, since shrinking the buffer in place would leave holes in the heap.
             packed: compress_with_dict(item.json, DICTIONARY).as_slice().into(),
-            length: item.json.len(),
+            length: item.json.len() as u32,
+            is_orphaning: item.is_orphaning(),
             version: item.version(),
             received,
         })
@@ -72,13 +75,13 @@ impl Stored {
 
     pub fn label(&self, key: &str) -> Option<&str> {
         if key == OWNER_LABEL && self.has_owner() {
-            return Some(&self.text[..self.id_start - 1]);
+            return Some(&self.text[..self.id_start as usize - 1]);
         }
         let mut parts = self.after_id().skip(1);
         std::iter::from_fn(|| parts.next().zip(parts.next())).find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    pub fn mark(&self) -> Option<Mark> {
+    pub(crate) fn mark(&self) -> Option<Mark> {
         #[derive(Deserialize)]
         struct Metadata {
             annotations: Annotations,
@@ -91,12 +94,33 @@ impl Stored {
         Mark::parse(&wire::metadata::<Metadata>(&self.json())?.annotations.mark)
     }
 
-    pub fn has_finalizer(&self, name: &str) -> bool {
+    pub fn stamp(&self) -> Option<Stamp> {
+        Stamp::new(self.uid(), self.version)
+    }
+
+    /// It has the finalizer of a deletion that leaves its dependents.
+    pub fn is_orphaning(&self) -> bool {
+        self.is_orphaning
+    }
+
+    /// Whether its status says that it is about an earlier spec.
+    pub fn awaits_controller(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Generations {
+            metadata: Metadata,
+            status: Status,
+        }
         #[derive(Deserialize)]
         struct Metadata {
-            finalizers: Vec<String>,
+            generation: i64,
         }
-        wire::metadata::<Metadata>(&self.json()).is_some_and(|found| found.finalizers.iter().any(|each| each == name))
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Status {
+            observed_generation: i64,
+        }
+        serde_json::from_slice::<Generations>(&self.json())
+            .is_ok_and(|found| found.status.observed_generation < found.metadata.generation)
     }
 
     pub fn decode(&self) -> Object {
@@ -111,7 +135,7 @@ impl Stored {
     }
 
     pub(crate) fn id(&self) -> &str {
-        &self.text[self.id_start..self.id_end]
+        &self.text[self.id_start as usize..self.id_end as usize]
     }
 
     pub(crate) fn has_owner(&self) -> bool {
@@ -120,7 +144,7 @@ impl Stored {
 
     /// The owner label's value, a NUL and the id.
     pub(crate) fn owner_and_id(&self) -> &str {
-        &self.text[..self.id_end]
+        &self.text[..self.id_end as usize]
     }
 
     /// Whether the item is this very version, which saves compressing it.
@@ -135,11 +159,11 @@ impl Stored {
     }
 
     fn after_id(&self) -> impl Iterator<Item = &str> {
-        self.text[self.id_end + 1..].split('\0')
+        self.text[self.id_end as usize + 1..].split('\0')
     }
 
     fn json(&self) -> Vec<u8> {
-        decompress_with_dict(&self.packed, self.length, DICTIONARY).unwrap_or_default()
+        decompress_with_dict(&self.packed, self.length as usize, DICTIONARY).unwrap_or_default()
     }
 }
 
@@ -177,7 +201,7 @@ mod tests {
         let key = config_maps().key("a", "b");
         let mark = Mark::new("shop", &key, &key, "00", Removal::Delete);
         let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"é": "\n"}, "metadata": {
-            "namespace": "a", "name": "b", "uid": "u", "finalizers": ["f"],
+            "namespace": "a", "name": "b", "uid": "u", "finalizers": ["f", "orphan"], "resourceVersion": "7",
             "labels": {OWNER_LABEL: "o", "app": "tier", "tier": ""},
             "annotations": {MARK_ANNOTATION: mark.encode()},
         }});
@@ -188,8 +212,18 @@ mod tests {
             [Some("o"), Some("tier"), Some(""), None]
         );
         assert_eq!(stored.mark(), Some(mark));
-        assert!(stored.has_finalizer("f") && !stored.has_finalizer("g"));
-        assert_eq!(stored.decode().value(), &object);
+        assert!(stored.is_orphaning() && stored.stamp().is_some());
+        assert_eq!((stored.decode().value(), stored.decode().stamp()), (&object, stored.stamp()));
+    }
+
+    #[test]
+    fn only_a_status_about_an_earlier_generation_awaits_its_controller() {
+        let awaits = |status| {
+            let object = json!({"metadata": {"name": "a", "generation": 2}, "status": status});
+            stored(&object.to_string(), Instant::now()).awaits_controller()
+        };
+        let statuses = [json!({"observedGeneration": 1}), json!({"observedGeneration": 2}), json!({}), json!(null)];
+        assert_eq!(statuses.map(awaits), [true, false, false, false]);
     }
 
     #[test]

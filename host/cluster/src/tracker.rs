@@ -103,6 +103,11 @@ impl Tracker {
         Ok(watch.matching(None, &selection.labels))
     }
 
+    /// Frees what it has read by name, which is large. It still wakes when that changes.
+    pub fn drop_bodies(&self) {
+        self.reads.lock().iter().flat_map(|reads| reads.names.values()).for_each(|name| name.handle.drop_body());
+    }
+
     /// Forgets each subscription that was not read since the previous sweep.
     pub fn sweep(&self) {
         self.kinds.lock().retain_mut(|kind| std::mem::take(&mut kind.was_read));

@@ -26,8 +26,15 @@ pub struct Metadata<'a> {
     pub uid: Cow<'a, str>,
     #[serde(borrow)]
     pub resource_version: Cow<'a, str>,
-    labels: Option<BTreeMap<String, String>>,
+    #[serde(borrow)]
+    labels: Option<BTreeMap<Text<'a>, Text<'a>>>,
+    #[serde(borrow)]
+    finalizers: Option<Vec<Text<'a>>>,
 }
+
+/// Inside a collection, a bare `Cow` would always be a copy.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Reads `metadata` as a `T`, and skips the rest.
 pub fn metadata<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Option<T> {
@@ -52,11 +59,15 @@ impl<'a> Item<'a> {
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+        self.labels().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    pub fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.metadata.labels.iter().flatten()
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.metadata.labels.iter().flatten().map(|(key, value)| (&*key.0, &*value.0))
+    }
+
+    pub fn is_orphaning(&self) -> bool {
+        self.metadata.finalizers.iter().flatten().any(|name| name.0 == "orphan")
     }
 }
 

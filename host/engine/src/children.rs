@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pintle_cluster::{Change, Cluster, Size, Stored, Watch};
+use pintle_cluster::{Change, Cluster, Size, Watch};
 use pintle_plan::Resource;
 use pintle_plan::access::{Access, Rule, Verb};
 use pintle_plan::identity::split_api_version;
@@ -191,9 +191,10 @@ impl Children {
 }
 
 fn notify_parents(served: &Weak<Served>, change: &Change<'_>) {
-    let Some(served) = served.upgrade() else { return };
-    let marks = change.old.into_iter().chain(change.new).filter_map(Stored::mark);
-    marks.filter(|mark| *mark.plugin == *served.id).for_each(|mark| served.notice(mark.parent));
+    // Reading the marks of a whole cache takes long, and a plugin that starts looks at every parent anyway.
+    let Some(served) = served.upgrade().filter(|served| served.is_active()) else { return };
+    let marks = change.marks().iter().filter(|mark| *mark.plugin == *served.id);
+    marks.for_each(|mark| served.notice(&mark.parent, change));
 }
 
 async fn synced(resource: &Resource, watch: &Watch) -> Result<(), Refusal> {

@@ -138,11 +138,10 @@ impl<T: Item> State<T> {
     /// Of two bookings, the earlier time holds.
     fn schedule(&mut self, item: T, at: Instant, priority: Priority) {
         let now = Instant::now();
-        let slot = self.slots.entry(item.clone()).or_insert(Slot {
-            phase: Phase::Timed(at, priority),
-            rested_at: now,
-            due_at: now,
-        });
+        let entry = self.slots.entry(item);
+        // Of two equal items only the first is kept, so that all its clones share their memory.
+        let item = entry.key().clone();
+        let slot = entry.or_insert(Slot { phase: Phase::Timed(at, priority), rested_at: now, due_at: now });
         let allowed = slot.rested_at.checked_sub(INTERVAL * (BURST - 1)).unwrap_or(now);
         let mut at = at.max(allowed);
         let mut priority = priority;

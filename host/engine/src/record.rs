@@ -7,6 +7,7 @@ use pintle_plan::Memory;
 use pintle_plan::contract::LogLevel;
 use pintle_plan::report::{Report, Standing};
 
+use crate::finding::Finding;
 use crate::health::Health;
 use crate::journal::Journal;
 use crate::served::Job;
@@ -22,14 +23,14 @@ pub struct Record {
     policies: u64,
     /// The UID with which the parent was seen in an orphaning deletion.
     pub orphaning: Option<Box<str>>,
-    pub report: Option<Box<Report>>,
+    pub finding: Option<Finding>,
     pub health: Option<Health>,
 }
 
 impl Record {
     pub fn new(tracker: Tracker) -> Self {
-        let (memory, version, policies, orphaning, report, health) = Default::default();
-        Self { tracker: Arc::new(tracker), memory, version, policies, orphaning, report, health }
+        let (memory, version, policies, orphaning, finding, health) = Default::default();
+        Self { tracker: Arc::new(tracker), memory, version, policies, orphaning, finding, health }
     }
 
     pub fn begin(&mut self, version: &Arc<Version>, policies: u64) -> (Arc<Tracker>, Memory) {
@@ -50,9 +51,9 @@ impl Record {
         self.memory = memory;
         let Some(report) = report else { return };
         let Report { plugin, standing, reason, message, .. } = &report;
-        let earlier = self.report.as_ref().map(|earlier| (earlier.standing, &earlier.reason));
+        let earlier = self.finding.as_ref().map(|earlier| (earlier.standing, &*earlier.reason));
         // A restart finds most parents ready, which is no news.
-        if earlier.map_or(*standing != Standing::Ready, |earlier| earlier != (*standing, reason)) {
+        if earlier.map_or(*standing != Standing::Ready, |earlier| earlier != (*standing, reason.as_str())) {
             if report.failed || *standing == Standing::Stalled {
                 journal.note(LogLevel::Warn, &job.parent, &format!("{reason}: {message}"));
                 tracing::warn!(plugin, parent = job.title(), reason, "{message}");
@@ -60,6 +61,6 @@ impl Record {
                 tracing::info!(plugin, parent = job.title(), reason, "{message}");
             }
         }
-        self.report = Some(Box::new(report));
+        self.finding = Some(Finding::new(&report));
     }
 }

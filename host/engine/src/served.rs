@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use pintle_cluster::{Cluster, Permit, Tracker};
+use pintle_cluster::{Change, Cluster, Permit, Stored, Tracker};
 use pintle_plan::plugin::split_tenant;
-use pintle_plan::report::{ChildReport, Outcome, Report, Standing};
+use pintle_plan::report::{Outcome, Report, Standing};
 use pintle_plan::text::printable;
 use pintle_plan::{Key, Memory, World};
 use pintle_sandbox::Limits;
@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::children::Children;
+use crate::echoes::Echoes;
 use crate::endpoint::Keyring;
 use crate::health::{Health, Showing};
 use crate::host::Host;
@@ -86,7 +87,9 @@ pub struct Served {
     is_active: AtomicBool,
     /// Ends a tenant's passes, which may be waiting for its budget.
     halt: Mutex<CancellationToken>,
-    records: Mutex<HashMap<Arc<Key>, Record>>,
+    /// Boxed, because up to half of a map's places are empty.
+    records: Mutex<HashMap<Arc<Key>, Box<Record>>>,
+    echoes: Echoes,
 }
 
 impl Served {
@@ -119,6 +122,7 @@ impl Served {
             passes: tokio::sync::RwLock::default(),
             is_active: AtomicBool::new(false),
             records: Mutex::default(),
+            echoes: Echoes::default(),
         });
         host.enrol(&served);
         served
@@ -146,22 +150,22 @@ impl Served {
         self.revisit(|parent| !was_active || !routing.is_like_for(&old, parent));
     }
 
-    /// Queues parents behind any edits.
+    /// Queues parents behind any edits, those made while nobody served them included.
     pub fn revisit(&self, is_due: impl Fn(&Key) -> bool) {
         // Those on record may have gone while the plugin was not active.
         let recorded: Vec<Arc<Key>> = self.records.lock().keys().cloned().collect();
         let routing = self.routing();
         let own = routing.keys().into_iter().filter(|key| routing.tenures.of(key).is_some());
         for parent in own.map(Arc::new).chain(recorded).filter(|key| is_due(key)) {
-            self.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine);
+            let is_edited = routing.versions().any(|version| version.is_edited(&parent));
+            let priority = if is_edited { Priority::Urgent } else { Priority::Routine };
+            self.queue.add(Job { plugin: self.id.clone(), parent }, priority);
         }
     }
 
     /// A child that a policy has held back may pass now.
     pub fn retry_unready(&self) {
-        let is_unready = |record: &Record| {
-            record.report.as_ref().is_some_and(|it| it.children.iter().any(ChildReport::is_in_trouble))
-        };
+        let is_unready = |record: &Record| record.finding.as_ref().is_some_and(|it| it.has_troubled_child);
         let due: Vec<_> =
             self.records.lock().iter().filter(|(_, it)| is_unready(it)).map(|(key, _)| key.clone()).collect();
         due.into_iter().for_each(|parent| self.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine));
@@ -190,9 +194,10 @@ impl Served {
     }
 
     /// Something has happened to a parent or to one of its children.
-    pub fn notice(&self, parent: Key) {
-        if self.serves(&parent) {
-            self.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent) }, Priority::Urgent);
+    pub fn notice(&self, parent: &Key, change: &Change<'_>) {
+        let may_be_echo = || change.new.and_then(Stored::stamp).is_some_and(|stamp| self.echoes.hold(parent, stamp));
+        if self.serves(parent) && !may_be_echo() {
+            self.queue.add(Job { plugin: self.id.clone(), parent: Arc::new(parent.clone()) }, Priority::Urgent);
         }
     }
 
@@ -205,14 +210,14 @@ impl Served {
 
     /// Where the parent stood after its last pass, if this host serves it now.
     pub fn report(&self, parent: &Key) -> Option<Report> {
-        let report = self.records.lock().get(parent)?.report.as_deref().cloned();
+        let report = self.records.lock().get(parent)?.finding.as_ref()?.report();
         report.filter(|_| self.serves(parent))
     }
 
     /// Of each parent that this host serves now.
     pub fn standings(&self) -> Vec<Standing> {
-        let standing = |record: &Record| Some(record.report.as_ref()?.standing);
-        if self.is_active() { self.records.lock().values().filter_map(standing).collect() } else { Vec::new() }
+        let records = self.records.lock();
+        records.values().filter(|_| self.is_active()).filter_map(|it| Some(it.finding.as_ref()?.standing)).collect()
     }
 
     pub fn health(&self, parent: &Key) -> Option<Health> {
@@ -266,8 +271,10 @@ impl Served {
         let policies = self.host.policies.edition(&self.tenant);
         let (tracker, mut memory) = self.with_record(job, |record| record.begin(version, policies));
         let world = Live::new(self, version, tracker, job.clone()).writing(turn, &parent);
+        let mut listening = self.echoes.listen(&job.parent, || self.queue.add(job.clone(), Priority::Urgent));
         let outcome = pintle_plan::run(&world, &version.plugin, parent, &mut memory).await;
-        let Outcome { again_at, report, writes } = outcome;
+        let Outcome { again_at, report, writes, echoes } = outcome;
+        listening.own = echoes;
         tracing::debug!(plugin = &*self.id, parent = job.title(), writes, "pass finished");
         if is_leaving && report.is_none() && again_at.is_none() {
             self.forget(job);
@@ -315,7 +322,7 @@ impl Served {
         change(records.entry(job.parent.clone()).or_insert_with(|| {
             let (queue, job) = (self.queue.clone(), job.clone());
             let wake = move || queue.add(job.clone(), Priority::Urgent);
-            Record::new(self.cluster.tracker(self.namespace.clone(), wake))
+            Box::new(Record::new(self.cluster.tracker(self.namespace.clone(), wake)))
         }))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pintle_cluster::{Change, Size, Tracker, Watch};
+use pintle_cluster::{Change, Size, Stored, Tracker, Watch};
 use pintle_plan::identity::{is_built_in, split_api_version};
 use pintle_plan::manifest::{ParentKind, Role};
 use pintle_plan::recording::Origin;
@@ -135,8 +135,16 @@ impl Version {
 
     /// Whether nothing has been heard of the parent since this time.
     pub fn is_unheard_of(&self, parent: &Key, since: Instant) -> bool {
-        let stored = self.kind(parent).and_then(|kind| kind.watch.stored(&parent.namespace, &parent.name));
-        stored.is_some_and(|stored| stored.is_older_than(since))
+        self.stored(parent).is_some_and(|stored| stored.is_older_than(since))
+    }
+
+    /// Whether the parent's spec is newer than its status.
+    pub fn is_edited(&self, parent: &Key) -> bool {
+        self.stored(parent).is_some_and(|stored| stored.awaits_controller())
+    }
+
+    fn stored(&self, parent: &Key) -> Option<Arc<Stored>> {
+        self.kind(parent)?.watch.stored(&parent.namespace, &parent.name)
     }
 
     fn kind(&self, parent: &Key) -> Option<&WatchedKind> {
@@ -194,9 +202,9 @@ fn listener(served: &Arc<Served>, resource: &Arc<Resource>) -> impl Fn(&Change<'
     move |change| {
         let (Some(served), Some(parent)) = (served.upgrade(), change.new.or(change.old)) else { return };
         let key = resource.key(parent.namespace(), parent.name());
-        if change.new.is_some() && parent.has_finalizer("orphan") {
+        if change.new.is_some() && parent.is_orphaning() {
             served.note_orphaning(&key, parent.uid());
         }
-        served.notice(key);
+        served.notice(&key, change);
     }
 }

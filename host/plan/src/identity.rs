@@ -69,7 +69,7 @@ impl Key {
 
     /// The stored form, `group/Kind/namespace/name`. No part can contain a slash.
     pub fn encode(&self) -> String {
-        format!("{}/{}/{}/{}", self.group, self.kind, self.namespace, self.name)
+        [&*self.group, &self.kind, &self.namespace, &self.name].join("/")
     }
 
     /// `Kind/name`, with the namespace only if it is not `home`.

@@ -25,6 +25,8 @@ pub struct Inventory {
     pub parent: Key,
     /// The value of the owner label.
     pub owner: String,
+    /// The value of the bucket label.
+    pub bucket: String,
     children: BTreeMap<Key, Owned>,
 }
 
@@ -33,6 +35,7 @@ impl Inventory {
         Self {
             plugin: plugin.clone(),
             owner: marks::owner_hash(&plugin.id, &parent),
+            bucket: marks::bucket(&parent).to_string(),
             parent,
             children: BTreeMap::new(),
         }

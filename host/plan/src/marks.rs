@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::contract::Removal;
@@ -119,6 +119,21 @@ pub fn strip(object: &mut Value) {
     }
 }
 
+/// Serialises an object as [`strip`] would leave it, without copying it.
+pub(crate) struct Unmarked<'a>(pub &'a Value);
+
+impl Serialize for Unmarked<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Some(fields), Some(metadata)) = (self.0.as_object(), self.0["metadata"].as_object()) else {
+            return self.0.serialize(serializer);
+        };
+        let kept = metadata.iter().filter(|(key, _)| *key != "managedFields");
+        let mut head = Value::from_iter([("metadata", Value::from_iter(kept.map(|(key, it)| (key, it.clone()))))]);
+        strip(&mut head);
+        serializer.collect_map(fields.iter().map(|(key, field)| (key, head.get(key).unwrap_or(field))))
+    }
+}
+
 /// Gives an object just the marks and field managers that `original` has. Its `metadata` must be a map.
 pub(crate) fn restore(object: &mut Value, original: &Object) {
     strip(object);
@@ -136,6 +151,19 @@ pub(crate) fn restore(object: &mut Value, original: &Object) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_unmarked_object_reads_like_a_stripped_one() {
+        let metadata = serde_json::json!({
+            "name": "a", "managedFields": [{}], "labels": {OWNER_LABEL: "o", "app": "a"}, "annotations": {MARK_ANNOTATION: ""},
+        });
+        for metadata in [metadata, Value::Null] {
+            let mut object = serde_json::json!({"kind": "Pod", "metadata": metadata, "spec": {"managedFields": 1}});
+            let unmarked = serde_json::to_string(&Unmarked(&object)).unwrap();
+            strip(&mut object);
+            assert_eq!(unmarked, object.to_string());
+        }
+    }
 
     #[test]
     fn the_stored_form_of_a_mark_is_fixed() {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::contract::ObjectRef;
 use crate::identity::{Key, split_api_version};
+use crate::memory::fingerprint;
 
 /// The deepest nesting that `serde_json` decodes. The API server accepts far more.
 pub const MAX_DEPTH: usize = 127;
@@ -16,6 +17,17 @@ pub const MAX_DEPTH: usize = 127;
 pub struct Object {
     value: Arc<Value>,
     too_deep: bool,
+}
+
+/// Tells one stored version of one object from all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp(u64, u64);
+
+impl Stamp {
+    /// `None` for version 0, which stands for those of an aggregated API that are no numbers.
+    pub fn new(uid: &str, version: u64) -> Option<Self> {
+        (version != 0).then(|| Self(fingerprint(uid), version))
+    }
 }
 
 impl Object {
@@ -71,6 +83,15 @@ impl Object {
 
     pub fn resource_version(&self) -> &str {
         text(&self.metadata()["resourceVersion"])
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        Stamp::new(self.uid(), self.resource_version().parse().ok()?)
+    }
+
+    /// Whether one is a clone of the other, which is quicker to tell than whether they are equal.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.value, &other.value)
     }
 
     pub fn generation(&self) -> Option<i64> {

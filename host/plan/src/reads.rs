@@ -317,7 +317,5 @@ fn weight(value: &Value) -> usize {
 
 /// An object as a plugin sees it.
 pub fn for_plugin(object: &Object) -> String {
-    let mut value = object.value().clone();
-    marks::strip(&mut value);
-    value.to_string()
+    serde_json::to_string(&marks::Unmarked(object.value())).unwrap_or_default()
 }

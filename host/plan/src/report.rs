@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::{ChildState, Millis, WriteMode};
 use crate::identity::Key;
+use crate::object::Stamp;
 
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
@@ -13,6 +14,8 @@ pub struct Outcome {
     pub report: Option<Report>,
     /// How many requests of the pass changed something.
     pub writes: usize,
+    /// The pass's own writes that the plugin has seen and answered. They call for no further pass.
+    pub echoes: Vec<Stamp>,
 }
 
 /// Where a parent stands. It holds no Secret value, and all its text is safe to print.

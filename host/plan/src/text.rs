@@ -1,12 +1,13 @@
 //! Makes text from users and plugins safe to show, and derives short names from long ones.
 
-use std::fmt::Write as _;
-
 use sha2::{Digest, Sha256};
 
 /// One line of at most `limit` bytes, in which nothing can steer a terminal or forge a log line.
 pub fn printable(text: &str, limit: usize) -> String {
     const CUT: &str = "…";
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut line = String::new();
     for character in text.chars() {
         let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -28,7 +29,7 @@ pub fn printable(text: &str, limit: usize) -> String {
 pub fn digest(bytes: impl AsRef<[u8]>, digits: usize) -> String {
     let mut hex = String::with_capacity(64);
     for byte in Sha256::digest(bytes).iter().take(digits.div_ceil(2)) {
-        let _ = write!(hex, "{byte:02x}");
+        hex.extend([byte >> 4, byte & 15].into_iter().filter_map(|half| char::from_digit(half.into(), 16)));
     }
     hex.truncate(digits);
     hex

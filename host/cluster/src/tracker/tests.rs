@@ -59,6 +59,27 @@ async fn a_miss_is_tracked_and_each_change_costs_one_read_for_all() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_reader_that_has_dropped_the_body_still_hears_of_each_change() {
+    let (cluster, mut script) = Script::new();
+    let (tracker, wakes) = tracker(&cluster);
+    let events = subscribed(&mut script, &tracker, &wakes).await;
+    tokio::join!(get(&tracker), async { script.expect("configmaps/x").await.answer(200, &json("x", "u", 6)) });
+    tracker.drop_bodies();
+    events.send("ADDED", &json("x", "u", 6)).await;
+    assert_eq!((get_now(&tracker), wakes.take()), (None, 0));
+
+    // Somebody else's read is ahead of the watch, whose event is then no news.
+    let (resource, key) = (config_maps(), config_maps().key("a", "x"));
+    let answer = async { script.expect("configmaps/x").await.answer(200, &json("x", "u", 7)) };
+    tokio::join!(cluster.fetch(&resource, &key), answer).0.unwrap();
+    assert_eq!((get_now(&tracker), wakes.take()), (Some(Some(7)), 1));
+
+    tracker.drop_bodies();
+    events.send("MODIFIED", &json("x", "u", 8)).await;
+    assert_eq!(wakes.take(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_change_during_the_read_wakes_and_the_older_reply_is_not_kept() {
     let (cluster, mut script) = Script::new();
     let (tracker, wakes) = tracker(&cluster);

@@ -81,8 +81,9 @@ async fn follow(served: &Served, source: &Source, tell: impl Fn(Judged<Offer>)) 
                 known = news.or(known);
                 known.iter().for_each(|(_, offer)| tell(offer.clone()));
                 retry = FIRST_RETRY;
-                let is_pinned = source.oci.as_ref().is_some_and(|reference| reference.contains('@'));
-                if is_pinned { Duration::MAX } else { interval }
+                tracker.drop_bodies();
+                let is_tag = source.oci.as_ref().is_some_and(|reference| !reference.contains('@'));
+                if is_tag { interval } else { Duration::MAX }
             }
             Err(problem) => {
                 tell(Err(problem));

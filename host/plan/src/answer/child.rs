@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::{Flaw, Kinds, Unusable, check_extra, check_identity, given, normalise, parse_object};
@@ -53,6 +54,8 @@ pub struct Entry {
     pub yields: Vec<FieldPath>,
     pub readiness: Option<Readiness>,
     pub generate: Vec<GeneratedKey>,
+    /// The live child that was last found to need neither an apply nor new marks.
+    pub(crate) intact: Mutex<Option<Object>>,
 }
 
 impl<'a> Listed<'a> {
@@ -110,6 +113,7 @@ impl Entry {
             yields: Vec::new(),
             readiness: child.readiness,
             generate: child.generate.clone(),
+            intact: Mutex::default(),
         };
         entry.check_access(plugin, parent).map_err(Flaw::denied)?;
         let checked =
@@ -126,6 +130,10 @@ impl Entry {
     /// Its mode creates the object, and makes it a child.
     pub fn creates(&self) -> bool {
         matches!(self.mode, WriteMode::Apply | WriteMode::Replace | WriteMode::Ensure)
+    }
+
+    pub(crate) fn has_found_intact(&self, live: &Object) -> bool {
+        self.intact.lock().as_ref().is_some_and(|intact| intact.is(live))
     }
 
     pub fn patches(&self) -> bool {

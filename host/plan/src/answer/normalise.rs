@@ -96,7 +96,7 @@ pub fn stored_hash(body: &Value, key: &Key) -> String {
         });
         hashed = &masked;
     }
-    digest(hashed.to_string(), 32)
+    digest(serde_json::to_vec(hashed).unwrap_or_default(), 32)
 }
 
 #[cfg(test)]

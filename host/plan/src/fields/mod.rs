@@ -56,7 +56,7 @@ pub fn applied_by<'a>(object: &'a Object, manager: &str, subresource: &str) -> O
 }
 
 pub fn field_node<'a>(node: &'a Value, key: &str) -> Option<&'a Value> {
-    node.get(format!("f:{key}"))
+    node.get(["f:", key].concat())
 }
 
 fn members(node: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -145,7 +145,8 @@ impl<W: World> Pass<'_, W> {
                 Need::Write(Action::Patch(live.clone()), repairs)
             }),
             WriteMode::Apply | WriteMode::Replace => match child {
-                Some(child) => self.difference(entry, self.mark_for(entry, entries), child),
+                Some(_) if entry.has_found_intact(live) => None,
+                Some(child) => self.compare(entry, entries, child),
                 None => match self.children.check_claim(live, entry.adopt) {
                     // Only a child that has lost its marks is claimed more than once.
                     Ok(()) => {
@@ -185,6 +186,15 @@ impl<W: World> Pass<'_, W> {
             }
         };
         Need::Nothing(state, message.into())
+    }
+
+    /// A pass assesses each child after every call and every wave, so the usual finding is kept.
+    fn compare(&self, entry: &Entry, entries: &Entries, child: &Owned) -> Option<Need> {
+        let need = self.difference(entry, self.mark_for(entry, entries), child);
+        if need.is_none() && !self.needs_remark(child, &child.mark) {
+            *entry.intact.lock() = Some(child.object.clone());
+        }
+        need
     }
 
     /// The apply that a child needs, unless its stored mark matches and we still own its fields.

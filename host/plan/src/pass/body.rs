@@ -58,7 +58,7 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn put_marks(&self, metadata: &mut Value, mark: &Mark) {
         let labels = section(metadata, "labels");
         labels[OWNER_LABEL] = self.children.owner.as_str().into();
-        labels[BUCKET_LABEL] = marks::bucket(&self.children.parent).to_string().into();
+        labels[BUCKET_LABEL] = self.children.bucket.as_str().into();
         section(metadata, "annotations")[MARK_ANNOTATION] = mark.encode().into();
     }
 

@@ -6,7 +6,7 @@ use super::body::for_this_version;
 use super::converge::CALLS_WITHOUT_PROGRESS;
 use super::verdict::{Conclusion, NOT_SETTLING, Verdict};
 use super::{Ending, Pass, Stop};
-use crate::contract::{Event, LogLevel, Millis};
+use crate::contract::{Event, Hook, LogLevel, Millis};
 use crate::memory::{Told, back_off, content_fingerprint, fingerprint};
 use crate::report::{ChildReport, Report, Standing};
 use crate::request::Operation;
@@ -57,11 +57,16 @@ impl<W: World> Pass<'_, W> {
             self.check_status_settles(status.is_some())?;
         }
         self.record_events(&conclusion, status.is_some()).await;
-        let is_quiet = status.is_none();
+        let mut is_quiet = true;
         if let Some(status) = status {
             self.write_status(status).await?;
-            // The plugin may be waiting to read it back.
-            self.come_back_at(self.world.now());
+            is_quiet = self.is_confirmed(&conclusion).await;
+            if is_quiet {
+                self.memory.status_streak = (0, 0);
+                self.outcome.echoes.extend(self.parent.object.stamp());
+            } else {
+                self.come_back_at(self.world.now());
+            }
         }
         if let Some(least) = conclusion.verdict.retry {
             let until = self.back_off(least);
@@ -76,6 +81,14 @@ impl<W: World> Pass<'_, W> {
         }
         self.outcome.report = Some(self.report(&conclusion));
         Ok(())
+    }
+
+    /// The plugin may be waiting to read its status back. If that changes nothing, it saves a whole pass.
+    async fn is_confirmed(&mut self, conclusion: &Conclusion) -> bool {
+        let Some((given, answer)) = self.settled_on.take().filter(|_| !conclusion.verdict.failed) else { return false };
+        self.reads.lock().refresh();
+        let again = self.call(Hook::Reconcile, &given, self.world.now()).await;
+        again.is_ok_and(|again| again == Some(answer)) && self.changed_status(conclusion).is_none()
     }
 
     /// New words are a new status and a new event, and a new status causes another pass. So a failure
@@ -148,7 +161,7 @@ impl<W: World> Pass<'_, W> {
 
     async fn record_events(&mut self, conclusion: &Conclusion, status_changes: bool) {
         let events = conclusion.summary.iter().flat_map(|summary| &summary.events);
-        if status_changes || !self.changes.is_empty() {
+        if (status_changes || !self.changes.is_empty()) && events.clone().next().is_some() {
             // A pass that is repeated after a crash starts from the same stored status.
             let stored = self.parent.object.value()["status"].to_string();
             let occasion = if status_changes { stored } else { self.changes.join(",") };

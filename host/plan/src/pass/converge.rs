@@ -6,7 +6,7 @@ use super::assess::{Action, Assessment, Step};
 use super::verdict::{Conclusion, Verdict};
 use super::{Ending, Pass, Stop};
 use crate::answer::{self, Entries, Entry, Summary};
-use crate::contract::{Child, Hook, Millis, ObservedChild, Pruning};
+use crate::contract::{Child, Desired, Hook, Millis, ObservedChild, Pruning};
 use crate::identity::Key;
 use crate::memory::content_fingerprint;
 use crate::object::MAX_DEPTH;
@@ -44,13 +44,16 @@ impl<W: World> Pass<'_, W> {
         while progress.idle_calls < CALLS_WITHOUT_PROGRESS {
             let called_at = self.world.now();
             let Some(mut desired) = self.call(hook, &given, called_at).await? else { return Ok(None) };
-            if desired.children != listed {
+            let is_new = desired.children != listed;
+            if is_new {
                 listed = std::mem::take(&mut desired.children);
                 entries = self.check_children(&listed).await?;
             }
             let summary =
                 Summary::new(&desired, self.kind.role, &self.reads.lock().redactor).map_err(Verdict::refused)?;
-            self.record_kinds(&entries).await?;
+            if is_new || !self.unavailable.is_empty() {
+                self.record_kinds(&entries).await?;
+            }
             self.observe_others(&entries).await?;
             let mut assessed = self.assess(&entries);
 
@@ -64,7 +67,13 @@ impl<W: World> Pass<'_, W> {
                 let doomed = self.due_for_deletion(&entries, &assessed, desired.pruning);
                 if !self.delete_in_order(&doomed).await? {
                     self.wake(desired.wake_at, called_at);
-                    return self.settle(&entries, &assessed, desired.pruning, summary).await.map(Some);
+                    let (answered, pruning) = (std::mem::take(&mut self.written), desired.pruning);
+                    let conclusion = self.settle(&entries, &assessed, pruning, summary).await?;
+                    if hook == Hook::Reconcile && !conclusion.verdict.failed {
+                        self.outcome.echoes = answered;
+                        self.settled_on = Some((given, Desired { children: listed, ..desired }));
+                    }
+                    return Ok(Some(conclusion));
                 }
                 touched = doomed;
             }

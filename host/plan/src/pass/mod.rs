@@ -32,12 +32,12 @@ use parking_lot::Mutex;
 pub use status::{StatusShape, timestamp};
 use verdict::{Conclusion, Verdict};
 
-use crate::contract::{Departure, Hook, Millis};
+use crate::contract::{Departure, Desired, Hook, Millis, ObservedChild};
 use crate::identity::{Key, Resource};
 use crate::inventory::Inventory;
 use crate::manifest::ParentKind;
 use crate::memory::Memory;
-use crate::object::Object;
+use crate::object::{Object, Stamp};
 use crate::plugin::{PAUSED, Plugin};
 use crate::reads::Reads;
 use crate::report::Outcome;
@@ -83,6 +83,8 @@ pub async fn run<W: World>(world: &W, plugin: &Arc<Plugin>, parent: Parent, memo
         unavailable: HashMap::new(),
         reads: Arc::new(Mutex::new(reads)),
         changes: Vec::new(),
+        written: Vec::new(),
+        settled_on: None,
         outcome: Outcome::default(),
     };
     let ending = pass.serve().await;
@@ -112,6 +114,10 @@ struct Pass<'a, W> {
     reads: Arc<Mutex<Reads>>,
     /// One value for each write to a child, which tells it from any other write.
     changes: Vec<String>,
+    /// What its writes to children have stored.
+    written: Vec<Stamp>,
+    /// What `reconcile` was last given, and its answer, once that leaves nothing to do.
+    settled_on: Option<(Vec<ObservedChild>, Desired)>,
     outcome: Outcome,
 }
 

@@ -11,7 +11,7 @@ use crate::answer::{Entries, Entry};
 use crate::contract::WriteMode;
 use crate::identity::{Key, Resource};
 use crate::inventory::Owned;
-use crate::marks::{self, BUCKET_LABEL, Mark, OWNER_LABEL};
+use crate::marks::{BUCKET_LABEL, Mark, OWNER_LABEL};
 use crate::memory::content_fingerprint;
 use crate::object::{Object, section};
 use crate::request::{Operation, Refusal};
@@ -29,7 +29,7 @@ impl<W: World> Pass<'_, W> {
         assessment: Assessment,
     ) -> Assessment {
         let child = self.children.get(&entry.key).filter(|_| entry.mode != WriteMode::Remove);
-        let Some(child) = child else { return assessment };
+        let Some(child) = child.filter(|child| !entry.has_found_intact(&child.object)) else { return assessment };
         let mark = self.mark_meanwhile(entry, entries, child);
         if !self.needs_remark(child, &mark) || self.is_accepted(entry) {
             return assessment;
@@ -60,7 +60,7 @@ impl<W: World> Pass<'_, W> {
         let live = &child.object;
         let is_intact = *mark == child.mark
             && live.label(OWNER_LABEL) == Some(&self.children.owner)
-            && live.label(BUCKET_LABEL) == Some(&marks::bucket(&self.children.parent).to_string())
+            && live.label(BUCKET_LABEL) == Some(&self.children.bucket)
             && (!mark.is_collected() || self.refers_to_parent(live))
             && self.without_wrong_references(live, mark).is_none();
         !is_intact && !live.is_terminating() && self.departure.is_none()

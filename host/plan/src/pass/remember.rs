@@ -1,6 +1,6 @@
 //! Decides what a pass leaves in the parent's memory.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::Pass;
 use crate::identity::Key;
@@ -28,6 +28,10 @@ impl<W: World> Pass<'_, W> {
             trouble.fight.forget_if_over(now);
             *trouble != Trouble::default()
         });
+        if self.memory.troubles.is_empty() {
+            // An emptied map keeps a node of nearly 3 KiB.
+            self.memory.troubles = BTreeMap::new();
+        }
         if self.has_observed {
             let mut known = std::mem::take(&mut self.remembered);
             known.retain(|key, _| self.others.get(key).is_none_or(Option::is_none));

@@ -42,7 +42,8 @@ impl<W: World> Pass<'_, W> {
         let results = side_by_side(requests).await;
         let mut interrupted = Ok(());
         for ((entry, step), result) in wave.iter().zip(results) {
-            let (key, attempt) = (&entry.key, self.attempt(entry));
+            // Only a refusal is remembered by it, and it hashes both forms of the child.
+            let (key, attempt) = (&entry.key, if result.is_err() { self.attempt(entry) } else { 0 });
             self.memory.trouble(key).tried_remark = result.is_err() && matches!(step.action, Action::Remark(..));
             match self.take_in(&step.resource, key, attempt, result) {
                 Ok(true) => self.remember_write(entry, entries, step),
@@ -84,6 +85,8 @@ impl<W: World> Pass<'_, W> {
                 let stamp = live.as_ref().or(self.live(key)).map(|object| [object.uid(), object.resource_version()]);
                 self.changes.push(stamp.unwrap_or_default().join("@"));
                 self.outcome.writes += 1;
+                let child = live.as_ref().filter(|_| *key != self.children.parent);
+                self.written.extend(child.and_then(Object::stamp));
                 self.memory.trouble(key).refused = None;
                 if live.as_ref().is_none_or(Object::is_terminating) {
                     self.remembered.remove(key);

@@ -16,6 +16,7 @@ pub use difference::{Field, differences};
 use shadow::Shadow;
 
 use crate::contract::ChildState;
+use crate::memory::Trouble;
 use crate::report::{Report, Standing};
 use crate::request::{Refusal, Write};
 use crate::{Key, Memory, Object, Parent, Plugin, World};
@@ -122,9 +123,12 @@ async fn rehearse<W: World, S: DryRun>(
         let version = shadow.version();
         let outcome = crate::run(&shadow, plugin, Parent { object, ..parent.clone() }, &mut memory).await;
         let has_failed = outcome.report.as_ref().is_some_and(|report| report.failed);
+        let is_refused = |trouble: &Trouble| trouble.refused.is_some();
+        let is_settled = shadow.version() == version
+            || (shadow.version() == version + outcome.echoes.len() as u64 && !memory.troubles.values().any(is_refused));
         last =
             if outcome.report.is_none() && outcome.again_at.is_some() { Err(Interrupted) } else { Ok(outcome.report) };
-        if has_failed || shadow.version() == version {
+        if has_failed || is_settled {
             break;
         }
         // A child may have been refused only for want of a sibling that is there now.

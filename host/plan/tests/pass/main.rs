@@ -5,6 +5,7 @@ mod access;
 mod answers;
 mod children;
 mod clock;
+mod echoes;
 mod garbage;
 mod lag;
 mod model;

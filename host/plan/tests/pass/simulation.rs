@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pintle_plan::contract::Pruning;
 use pintle_plan::marks::Mark;
+use pintle_plan::object::Stamp;
 use pintle_plan::offline::{Cascade, Cluster, Exchange, Fault};
 use pintle_plan::report::Report;
 use pintle_plan::request::Refusal;
@@ -50,6 +51,7 @@ pub struct Simulation {
     /// The UIDs that others have made, and have not deleted.
     pub foreign: BTreeSet<String>,
     pub report: Option<Report>,
+    echoes: Vec<Stamp>,
     restarts: usize,
     wire: Arc<Mutex<Wire>>,
 }
@@ -65,7 +67,7 @@ impl Simulation {
             wire.snapshots.push(cluster.objects());
             fault
         });
-        let (changes, trace, ours, foreign, report, restarts) = Default::default();
+        let (changes, trace, ours, foreign, report, echoes, restarts) = Default::default();
         Self {
             rig,
             plan: Plan::Lists(Vec::new(), Pruning::Unlisted),
@@ -74,6 +76,7 @@ impl Simulation {
             ours,
             foreign,
             report,
+            echoes,
             restarts,
             wire,
         }
@@ -130,7 +133,7 @@ impl Simulation {
         }
     }
 
-    /// Runs a pass only when a host would: after a change, after a restart, or as the last one asked.
+    /// Runs a pass only when a host would: after news, after a restart, or as the last one asked.
     /// Children become ready meanwhile. It ends when two retries in a row have changed nothing.
     pub fn converge(&mut self) {
         let watched = |rig: &Rig| -> Vec<Object> {
@@ -141,11 +144,12 @@ impl Simulation {
         for _ in 0..40 {
             let (before, restarts, mishaps) = (watched(&self.rig), self.restarts, self.wire.lock().mishaps.len());
             self.pass();
-            if before != watched(&self.rig) || restarts != self.restarts {
+            let after = watched(&self.rig);
+            if self.is_news(&before, &after) || restarts != self.restarts {
                 retries = 0;
                 continue;
             }
-            retries = if mishaps == self.wire.lock().mishaps.len() { retries + 1 } else { 0 };
+            retries = if before == after && mishaps == self.wire.lock().mishaps.len() { retries + 1 } else { 0 };
             if self.rig.driver.next_wake().is_none() || retries > 2 {
                 return self.rig.driver.set_auto_ready(false);
             }
@@ -154,9 +158,15 @@ impl Simulation {
         panic!("it does not settle:{self}");
     }
 
+    fn is_news(&self, before: &[Object], after: &[Object]) -> bool {
+        let is_known = |it: &Object| before.contains(it) || it.stamp().is_some_and(|it| self.echoes.contains(&it));
+        !after.iter().all(is_known) || before.iter().any(|old| after.iter().all(|new| new.uid() != old.uid()))
+    }
+
     /// Returns the writes of the pass.
     pub fn pass(&mut self) -> Vec<Exchange> {
-        self.report = self.rig.driver.pass(&parent_key()).report;
+        let outcome = self.rig.driver.pass(&parent_key());
+        (self.report, self.echoes) = (outcome.report, outcome.echoes);
         let (writes, mut wire) = (self.rig.cluster.take_writes(), self.wire.lock());
         if std::mem::take(&mut wire.killed) {
             self.rig.driver.restart();
