@@ -51,6 +51,9 @@ soak: tools plugins ## Churn parents, versions and replicas for 30 minutes, and 
 fuzz: ## Fuzz each parser for SECONDS=60; it needs a C++ compiler
 	$(WITH) rust -- scripts/fuzz $(or $(SECONDS),60)
 
+# Linking takes a third of the time this way, and a profiler finds the symbols.
+bench: export CARGO_PROFILE_RELEASE_LTO = false
+bench: export CARGO_PROFILE_RELEASE_STRIP = false
 bench: tools ## Run the benchmarks against a release build; ARGS="comparison --runs 5" picks some
 	$(CARGO) build --release --locked --package pintle --package pintle-bench --features pintle-bench/bench
 	$(WITH) rust -- scripts/build-plugins "$(RELEASE)/pintle" "$(CARGO_TARGET_DIR)/plugins"

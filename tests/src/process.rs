@@ -128,6 +128,11 @@ impl Process {
         self.memory_figure("VmRSS:")
     }
 
+    /// The part of that which is no mapped file, and so can be neither shared nor dropped.
+    pub fn private_memory(&self) -> u64 {
+        self.memory_figure("RssAnon:")
+    }
+
     /// What all its threads have used so far. Needs Linux.
     pub fn processor_time(&self) -> std::time::Duration {
         const TICKS_PER_SECOND: u64 = 100;

@@ -1,12 +1,17 @@
-//! Keeps the C library's allocator from holding on to the memory of a compilation or a list.
+//! A pass is mostly small allocations, in which the C library's allocator would spend a quarter of its time.
 
-/// Call it before any thread starts.
-pub fn tune() {
-    // By itself, glibc raises this with each large block that is freed, and then never returns such blocks.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "no safe crate wraps `mallopt`")]
-    // SAFETY: it takes two plain numbers, and no other thread is allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// By itself the allocator maps a gibibyte at once, which a later limit on memory would not see it fill.
+pub const UNDER_A_LIMIT: &[(&str, &str)] = &[("MIMALLOC_ARENA_EAGER_COMMIT", "0")];
+
+/// Where huge pages are the default, each 2 MiB in which the allocator uses anything would be resident.
+pub fn refuse_huge_pages() {
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code, reason = "it is a system call")]
+    // SAFETY: it takes plain numbers.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize);
     }
 }

@@ -113,7 +113,7 @@ fn dispatch(command: Command) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    allocator::tune();
+    allocator::refuse_huge_pages();
     terminal::exit_code(dispatch(Cli::parse().command))
 }
 

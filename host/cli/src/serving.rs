@@ -12,7 +12,7 @@ use pintle_sandbox::{Compiler, Limits};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{build, input, logging, tenants, terminal, webhook};
+use crate::{allocator, build, input, logging, tenants, terminal, webhook};
 
 pub const COMPILE: &str = "compile-for-host";
 const TUNING: &str = "Limits and timers";
@@ -88,6 +88,7 @@ impl Args {
             compiler: Compiler {
                 program: own_program()?,
                 subcommand: COMPILE,
+                environment: allocator::UNDER_A_LIMIT,
                 memory: self.compile_memory,
                 time: self.compile_timeout,
                 turn: None,

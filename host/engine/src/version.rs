@@ -143,7 +143,8 @@ impl Version {
         self.stored(parent).is_some_and(|stored| stored.awaits_controller())
     }
 
-    fn stored(&self, parent: &Key) -> Option<Arc<Stored>> {
+    /// The parent, without the cost of decoding it.
+    pub fn stored(&self, parent: &Key) -> Option<Arc<Stored>> {
         self.kind(parent)?.watch.stored(&parent.namespace, &parent.name)
     }
 

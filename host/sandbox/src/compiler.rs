@@ -25,6 +25,8 @@ pub struct Compiler {
     /// Called with `subcommand` and three numbers, it must pass those to [`compile_for_parent`].
     pub program: PathBuf,
     pub subcommand: &'static str,
+    /// All that the child gets.
+    pub environment: &'static [(&'static str, &'static str)],
     pub memory: usize,
     /// Processor time, in whole seconds.
     pub time: Duration,
@@ -47,8 +49,8 @@ impl Compiler {
         let (seconds, began) = (self.time.as_secs().max(1), Instant::now());
         let mut command = Command::new(&self.program);
         command.arg(self.subcommand).args([reservation as u64, self.memory as u64, seconds].map(|it| it.to_string()));
-        let mut child =
-            command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        command.env_clear().envs(self.environment.iter().copied());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         // The child reads all before it writes. If it dies first, its status says why.
         let _ = child.stdin.take().map(|mut input| input.write_all(component));
         let output = child.wait_with_output()?;

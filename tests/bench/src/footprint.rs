@@ -23,6 +23,7 @@ async fn serving(cluster: &Cluster, plugin: &str) -> Controller {
 
 fn add_memory(table: &mut Table, column: &str, host: &Controller) {
     table.add("resident memory, MiB", column, mebibytes(host.process.memory()));
+    table.add("of which private, MiB", column, mebibytes(host.process.private_memory()));
     table.add("peak memory, MiB", column, mebibytes(host.process.peak_memory()));
 }
 

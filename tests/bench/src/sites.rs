@@ -84,6 +84,7 @@ pub async fn fill(
     table.add("writes per new parent", column, each(true));
     table.add("reads per new parent", column, each(false));
     table.add("resident memory, MiB", column, mebibytes(controller.process.memory()));
+    table.add("of which private, MiB", column, mebibytes(controller.process.private_memory()));
     sites
 }
 

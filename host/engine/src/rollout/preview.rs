@@ -78,7 +78,7 @@ impl Trial {
         let Some(old) = &self.old else { return Some((self.rehearse(&self.new, &parent).await?, None)) };
         // An edit that the old version is about to serve must look the same to both.
         for attempt in 1.. {
-            let stamp = || old.parent(&parent).map(|it| it.object.resource_version().to_owned());
+            let stamp = || old.stored(&parent).map(|it| it.stamp());
             let before = stamp();
             let new = match self.rehearse(&self.new, &parent).await {
                 Some(new) if new.is_empty() => return Some((new, None)),

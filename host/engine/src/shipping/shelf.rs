@@ -71,10 +71,10 @@ impl Shelf {
         let key = self.key(&build.digest);
         let copy = self.served.host.cluster.fetch(&CONFIG_MAPS, &key).await;
         if let Some(copy) = copy.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))?
-            && let Ok(offer) = self.load(build, move || packing::unpack(&copy, Some(packing::KEY))).await
+            && let Ok(program) = self.load(build, move || packing::unpack(&copy, Some(packing::KEY))).await
         {
             self.copied.insert(build.digest.clone());
-            return Ok(Ok(offer.program));
+            return Ok(Ok(program));
         }
         let Some(pinned) = &build.pinned else { return Ok(Err(format!("its copy in {key} is gone or changed"))) };
         // It was verified when it was admitted, and the key may have been replaced since.
@@ -83,7 +83,7 @@ impl Shelf {
             Ok(artifact) => self.load(build, move || Ok(artifact.map(|it| it.component).unwrap_or_default())).await,
             Err(problem) => Err(problem),
         };
-        Ok(loaded.map(|offer| offer.program).map_err(|problem| problem.message))
+        Ok(loaded.map_err(|problem| problem.message))
     }
 
     /// Nothing is compiled unless it has the build's digest.
@@ -91,14 +91,12 @@ impl Shelf {
         &self,
         build: &Build,
         read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
-    ) -> Judged<Offer> {
+    ) -> Judged<Program> {
         let digest = build.digest.clone();
         let is_it =
             move |bytes: &Vec<u8>| digest.strip_prefix("sha256:") == Some(&pintle_plan::text::digest(bytes, 64));
-        source::compile(&self.served, &build.digest, move || {
-            Some(read()?).filter(is_it).ok_or("it has another digest".into())
-        })
-        .await
+        let checked = move || Some(read()?).filter(is_it).ok_or("it has another digest".into());
+        source::compile(&self.served, &build.digest, checked, |program, _| program).await
     }
 
     /// The ledger must list the digest first.

@@ -103,7 +103,7 @@ async fn look_in_registry(served: &Served, source: &Source, reference: &str, sta
     let Some(Artifact { pinned, component }) = pull(served, source, reference, known.as_ref()).await? else {
         return Ok(None);
     };
-    let offer = compile(served, reference, move || Ok(component)).await;
+    let offer = offer(served, reference, move || Ok(component)).await;
     Ok(Some((pinned.to_string(), offer.map(|offer| Offer { pinned: Some(pinned), ..offer }))))
 }
 
@@ -115,7 +115,7 @@ async fn look_in_config_map(served: &Served, tracker: &Tracker, place: &ConfigMa
     if stamp == Some(&version) {
         return Ok(None);
     }
-    let offer = compile(served, &key.to_string(), move || packing::unpack(&config_map, wanted.as_deref())).await;
+    let offer = offer(served, &key.to_string(), move || packing::unpack(&config_map, wanted.as_deref())).await;
     Ok(Some((version, offer)))
 }
 
@@ -163,12 +163,23 @@ async fn credentials(served: &Served, source: &Source) -> Judged<Credentials> {
     ))
 }
 
-/// `read` runs on the same blocking thread.
-pub async fn compile(
+async fn offer(
     served: &Served,
     origin: &str,
     read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
 ) -> Judged<Offer> {
+    let finish =
+        |program, component: &[u8]| Offer { program, pinned: None, packed: packing::pack(component).map(Arc::from) };
+    compile(served, origin, read, finish).await
+}
+
+/// `read` and `finish` run on the same blocking thread.
+pub async fn compile<T: Send + 'static>(
+    served: &Served,
+    origin: &str,
+    read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
+    finish: fn(Program, &[u8]) -> T,
+) -> Judged<T> {
     let (sandboxes, limits) = (served.host.sandboxes.clone(), served.limits());
     let (is_tenants, largest) = (served.tenant.is_some(), largest(served));
     let load = move || {
@@ -179,7 +190,7 @@ pub async fn compile(
         }
         let sandbox = if is_tenants { sandboxes.for_tenants()? } else { sandboxes.main.clone() };
         let program = sandbox.load(&component, limits).map_err(|error| error.to_string())?;
-        Ok(Offer { program, pinned: None, packed: packing::pack(&component).map(Arc::from) })
+        Ok(finish(program, &component))
     };
     let loaded = served.tenant.compile(load).await.unwrap_or_else(|| Err("the host failed: please report this".into()));
     loaded.map_err(|cause| Verdict::stalled("InvalidComponent", format!("cannot load {origin}: {cause}")))

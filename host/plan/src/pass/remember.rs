@@ -18,7 +18,10 @@ impl<W: World> Pass<'_, W> {
             // A child that was deleted and is not back yet stays known while it is listed.
             self.remembered.retain(|key, _| present.contains(key));
             for key in present {
-                self.memory.trouble(key).is_foreign = self.others.get(key).is_some_and(Option::is_some);
+                let is_foreign = self.others.get(key).is_some_and(Option::is_some);
+                if is_foreign || self.memory.troubles.contains_key(key) {
+                    self.memory.trouble(key).is_foreign = is_foreign;
+                }
             }
         } else if self.departure.is_some() {
             self.remembered.clear();
