@@ -68,6 +68,7 @@ pub(crate) struct Host {
     pub sandboxes: Arc<Sandboxes>,
     pub tenancies: Tenancies,
     pub policies: Policies,
+    pub loading: shipping::Turns,
     pub webhook: Option<Webhook>,
     pub serves_files: bool,
     roster: Mutex<BTreeMap<Arc<str>, Weak<Served>>>,
@@ -154,7 +155,7 @@ impl Host {
     pub fn new(options: Options, cluster: Cluster, files: &LoadedFiles) -> Self {
         // With other plugins around, a slow one must leave them some workers.
         let share = if files.len() == 1 { options.workers } else { (options.workers * 3 / 4).max(1) };
-        let (tenancies, policies, webhook, roster, groups, shutdown, was_ready) = Default::default();
+        let (tenancies, policies, loading, webhook, roster, groups, shutdown, was_ready) = Default::default();
         Self {
             queue: Arc::new(Queue::new(share)),
             home: options.namespace.as_deref().or(cluster.pod_namespace()).unwrap_or(DEFAULT_NAMESPACE).to_owned(),
@@ -165,6 +166,7 @@ impl Host {
             options,
             tenancies,
             policies,
+            loading,
             webhook,
             roster,
             groups,

@@ -156,10 +156,10 @@ impl Served {
         let recorded: Vec<Arc<Key>> = self.records.lock().keys().cloned().collect();
         let routing = self.routing();
         let own = routing.keys().into_iter().filter(|key| routing.tenures.of(key).is_some());
-        for parent in own.map(Arc::new).chain(recorded).filter(|key| is_due(key)) {
-            let is_edited = routing.versions().any(|version| version.is_edited(&parent));
-            let priority = if is_edited { Priority::Urgent } else { Priority::Routine };
-            self.queue.add(Job { plugin: self.id.clone(), parent }, priority);
+        let due = own.map(Arc::new).chain(recorded).filter(|key| is_due(key));
+        let (edited, others): (Vec<_>, _) = due.partition(|key| routing.versions().any(|it| it.is_edited(key)));
+        for (parents, priority) in [(edited, Priority::Urgent), (others, Priority::Routine)] {
+            parents.into_iter().for_each(|parent| self.queue.add(Job { plugin: self.id.clone(), parent }, priority));
         }
     }
 

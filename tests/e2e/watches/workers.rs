@@ -1,8 +1,8 @@
-//! How many passes run at once, in all and for one parent.
+//! How many passes run, in all and for one parent, and in what order.
 
 use pintle_tests::*;
 
-use super::{VALUE, holding, one_child, proxied_host, ready_echo};
+use super::{VALUE, holding, one_child, proxied_host, ready_echo, set_value};
 use crate::fixtures::echo;
 
 async fn stays_at(trap: &Trap, count: usize) {
@@ -46,4 +46,32 @@ async fn a_parent_gets_one_pass_at_a_time_and_the_next_serves_its_latest_edit() 
     cluster.object("ConfigMap", "slow-3").has(VALUE, "1").await;
     assert_eq!(cluster.names("ConfigMap").await, ["other", "pintle-echo", "slow-3"]);
     assert_eq!(proxy.seen(Match::writes().path("slow-2")).len(), 0);
+}
+
+#[tokio::test]
+async fn the_writes_of_a_pass_cause_no_other() {
+    let cluster = Cluster::shared().await;
+    let host = cluster.host("echo").start().await;
+    // The first pass for a kind may have to wait for its cache.
+    ready_echo(&cluster, "first", one_child("first", "1")).await;
+    let parent = ready_echo(&cluster, "second", one_child("second", "1")).await;
+    host.passes(&parent, 1).await;
+    set_value(&parent, "2").await;
+    cluster.object("ConfigMap", "second").has(VALUE, "2").await;
+    host.passes(&parent, 2).await;
+    stays("two passes", async || ensure(host.pass_count(&parent) == 2, host.log())).await;
+}
+
+#[tokio::test]
+async fn an_edit_made_while_no_host_ran_is_served_first() {
+    let cluster = Cluster::shared().await;
+    let mut host = cluster.host("echo").flag("--workers", "1").start().await;
+    for name in ["a", "b", "c"] {
+        ready_echo(&cluster, name, one_child(name, "1")).await;
+    }
+    let last = ready_echo(&cluster, "d", one_child("d", "1")).await;
+    host.stop().await;
+    set_value(&last, "2").await;
+    host.restart().await;
+    assert_contains(host.logged("pass finished", 1).await.field("parent"), &[&last.to_string()]);
 }

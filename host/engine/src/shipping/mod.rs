@@ -13,6 +13,7 @@ mod shelf;
 mod source;
 mod steering;
 mod terms;
+mod turns;
 mod verdict;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::catalog::Catalog;
 use self::claims::Claims;
 use self::controller::Controller;
+pub use self::turns::Turns;
 use crate::admission::Knowledge;
 use crate::api::{self, Status};
 use crate::belongings;

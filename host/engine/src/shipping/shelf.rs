@@ -54,7 +54,8 @@ impl Shelf {
             (None, Some((at, why))) if at.elapsed() < RETRY => return Err(why.clone()),
             (None, _) => {}
         }
-        let restored = self.restore(build, source).await?.map_err(|cause| {
+        let served = self.served.clone();
+        let restored = source::in_turn(&served, self.restore(build, source)).await?.map_err(|cause| {
             let message =
                 format!("the parents of {} are left untouched until it can be had again: {cause}", build.title());
             Verdict::stalled("VersionUnavailable", message).retried()

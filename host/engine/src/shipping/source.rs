@@ -71,11 +71,14 @@ async fn follow(served: &Served, source: &Source, tell: impl Fn(Judged<Offer>)) 
     let mut retry = FIRST_RETRY;
     loop {
         let stamp = known.as_ref().map(|(stamp, _)| stamp.as_str());
-        let looked = match (&source.oci, &source.config_map) {
-            (Some(reference), _) => look_in_registry(served, source, reference, stamp).await,
-            (None, Some(place)) => look_in_config_map(served, &tracker, place, stamp).await,
-            (None, None) => Err(Verdict::stalled("InvalidSpec", "source: give either oci or configMap")),
+        let look = async {
+            match (&source.oci, &source.config_map) {
+                (Some(reference), _) => look_in_registry(served, source, reference, stamp).await,
+                (None, Some(place)) => look_in_config_map(served, &tracker, place, stamp).await,
+                (None, None) => Err(Verdict::stalled("InvalidSpec", "source: give either oci or configMap")),
+            }
         };
+        let looked = in_turn(served, look).await;
         let wait = match looked {
             Ok(news) => {
                 known = news.or(known);
@@ -93,6 +96,11 @@ async fn follow(served: &Served, source: &Source, tell: impl Fn(Judged<Offer>)) 
         };
         let _ = tokio::time::timeout(wait, changed.notified()).await;
     }
+}
+
+/// A tenant takes no turn, so that it can hold up nobody else.
+pub async fn in_turn<T>(served: &Served, load: impl Future<Output = T>) -> T {
+    if served.tenant.is_some() { load.await } else { served.host.loading.take(load).await }
 }
 
 /// The outer error may pass, whereas the inner one is about the component itself.
