@@ -17,9 +17,11 @@ export function count(what: string, value: number): number {
   return value;
 }
 
-export function knownKeys(what: string, options: object, known: readonly string[]): void {
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined) throw new TypeError(`${what} has no option ${unknown}: choose from ${known.join(", ")}`);
+export function knownKeys(what: string, options: object, known: readonly string[], ignored?: readonly string[]): void {
+  for (const key of Object.keys(options)) {
+    if (known.includes(key) || ignored?.includes(key)) continue;
+    throw new TypeError(`${what} has no option ${key}: choose from ${known.join(", ")}`);
+  }
 }
 
 export function optionalText(value: unknown): string | null {

@@ -36,6 +36,9 @@ export interface Query extends Kind {
   extra?: Json;
 }
 
+const QUERY_OPTIONS = ["apiVersion", "kind", "namespace", "labelSelector", "extra"];
+const RESOURCE_PARTS = ["spec", "status", "crd"];
+
 function scopeOf(namespace: string | undefined): RawQuery["scope"] {
   if (namespace == null) return { tag: "parent-namespace" };
   return namespace === "*" ? { tag: "all-namespaces" } : { tag: "namespace", val: text("namespace", namespace) };
@@ -48,9 +51,9 @@ export const cluster = {
     return json === null ? undefined : (parseJson(json) as unknown as KubeObject);
   },
 
-  /** In order of namespace, then name. */
+  /** In order of namespace, then name. The query may be a resource, or have one spread into it. */
   select(query: Query): KubeObject[] {
-    knownKeys("a query", query, ["apiVersion", "kind", "namespace", "labelSelector", "extra"]);
+    knownKeys("a query", query, QUERY_OPTIONS, RESOURCE_PARTS);
     const raw = {
       apiVersion: text("a query's apiVersion", query.apiVersion),
       kind: text("a query's kind", query.kind),

@@ -43,7 +43,12 @@ const OPTIONS = "group version kind spec status plural shortNames categories sco
 /** Defines a custom resource. */
 export function resource<Spec, Status = never>(options: ResourceOptions<Spec, Status>): Resource<Spec, Status> {
   knownKeys("a resource", options, OPTIONS.split(" "));
-  const { group, version, kind, spec, status } = options;
+  const { group, version, kind, spec, status, columns = [] } = options;
+  for (const column of columns) {
+    knownKeys("a column", column, ["name", "path", "wide"]);
+    text("a column's name", column.name);
+    text("a column's path", column.path);
+  }
   const apiVersion = `${text("a resource's group", group)}/${text("a resource's version", version)}`;
   return { apiVersion, kind: text("a resource's kind", kind), spec, status, crd: () => definition(options) };
 }

@@ -30,7 +30,7 @@ export class Host implements World {
   constructor(plugin: Plugin) {
     this.plugin = plugin;
     this.manifest = plugin.manifest;
-    this.store = new Store(plugin.manifest);
+    this.store = new Store(plugin.manifest, () => this.now);
   }
 
   async settle(): Promise<void> {

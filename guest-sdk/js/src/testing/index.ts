@@ -22,7 +22,7 @@ export interface ClusterOptions {
   now?: Date;
 }
 
-/** A reference, an object, or `Kind/name` in the namespace `default`. */
+/** A reference, an object, `Kind/name in NAMESPACE`, or `Kind/name` in the namespace `default`. */
 export type Name = Target | string;
 
 export class Cluster {
@@ -105,7 +105,7 @@ export class Cluster {
   delete(name: Name): void {
     const ref = refOf(this.#existing(name).object);
     if (!this.#host.served.has(identity(ref))) this.#host.store.remove(ref);
-    else this.edit(ref, { metadata: { deletionTimestamp: this.now.toISOString() } });
+    else this.edit(ref, { metadata: { deletionTimestamp: this.#host.store.timestamp() } });
   }
 
   /** The object is ready until its spec changes. Its status stays as it is. */
@@ -167,7 +167,8 @@ export class Cluster {
   #find(name: Name): Entry | undefined {
     const { store } = this.#host;
     if (typeof name !== "string") return store.find(store.resolve(name, "default"));
-    const isNamed = (ref: ObjectRef) => label(ref) === name && (ref.namespace ?? "default") === "default";
+    const [own, namespace = "default"] = name.split(" in ");
+    const isNamed = (ref: ObjectRef) => label(ref) === own && (ref.namespace ?? "default") === namespace;
     return store.all().find(({ object }) => isNamed(refOf(object)));
   }
 

@@ -185,7 +185,8 @@ export class Pass {
     if (!entry || (child?.write === "keep" && !this.#owns(entry))) return { state: "waiting", message: "" };
     if (child && this.#isTaken(child, entry)) return { state: "conflict", message: "it is not this parent's" };
     const outcome = child && this.#outcome(child, entry);
-    if (outcome && canonicalJson(outcome) !== canonicalJson(entry.object)) return { state: "waiting", message: "" };
+    const differs = outcome && canonicalJson(this.#world.store.defaulted(outcome)) !== canonicalJson(entry.object);
+    if (differs) return { state: "waiting", message: "" };
     if (child?.readiness) return { state: child.readiness, message: "" };
     const isSlow = NEED_A_CONTROLLER.includes(ref.kind) && !this.#world.autoReady;
     return entry.health ?? { state: isSlow ? "progressing" : "ready", message: "" };

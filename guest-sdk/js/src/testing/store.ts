@@ -45,21 +45,60 @@ export function foldStringData({ stringData, ...object }: KubeObject): KubeObjec
   return (texts.length > 0 ? merge(object, { data }) : object) as KubeObject;
 }
 
+/** The keywords of a CRD's schema that lead to a default. */
+interface Defaults {
+  default?: unknown;
+  properties?: Record<string, Defaults>;
+  additionalProperties?: Defaults;
+  items?: Defaults;
+}
+
+function withDefaults(given: unknown, schema: Defaults | undefined): unknown {
+  if (!schema) return given;
+  const value = given ?? schema.default ?? given;
+  if (Array.isArray(value)) return value.map((item) => withDefaults(item, schema.items));
+  if (!isJsonObject(value)) return value;
+  const [fields, schemas] = [new Map(Object.entries(value)), new Map(Object.entries(schema.properties ?? {}))];
+  const fill = (key: string) => withDefaults(fields.get(key), schemas.get(key) ?? schema.additionalProperties);
+  return Object.fromEntries([...new Set([...fields.keys(), ...schemas.keys()])].map((key) => [key, fill(key)]));
+}
+
 export class Store {
   /** Grows with every change. */
   revision = 0;
   readonly #entries = new Map<string, Entry>();
   readonly #crds: KubeObject[];
+  readonly #now: () => number;
 
-  constructor(manifest: Manifest) {
+  constructor(manifest: Manifest, now: () => number) {
     this.#crds = (manifest.crds ?? []) as unknown as KubeObject[];
+    this.#now = now;
+  }
+
+  /** The time as the API server writes it, in whole seconds. */
+  timestamp(): string {
+    return new Date(this.#now()).toISOString().replace(/\.\d+/, "");
   }
 
   isClusterScoped(kind: Kind): boolean {
-    const stored = this.all().flatMap(({ object }) => (object.kind === "CustomResourceDefinition" ? object : []));
-    const defines = ({ spec }: KubeObject) => spec?.group === groupOf(kind) && spec.names?.kind === kind.kind;
-    const crd = [...this.#crds, ...stored].find(defines);
+    const crd = this.#definitionOf(kind);
     return crd ? crd.spec.scope === "Cluster" : CLUSTER_SCOPED.has(kind.kind);
+  }
+
+  /** The object with the defaults of its CRD, if there is one. */
+  defaulted(object: KubeObject): KubeObject {
+    const versions: { name: string; schema?: { openAPIV3Schema?: Defaults } }[] =
+      this.#definitionOf(object)?.spec.versions ?? [];
+    const version = versions.find(({ name }) => object.apiVersion.endsWith(`/${name}`));
+    return withDefaults(object, version?.schema?.openAPIV3Schema) as KubeObject;
+  }
+
+  #definitionOf(kind: Kind): KubeObject | undefined {
+    const stored = [...this.#entries.values()].flatMap(({ object }) =>
+      object.kind === "CustomResourceDefinition" ? object : [],
+    );
+    const defines = ({ spec }: KubeObject) => spec?.group === groupOf(kind) && spec.names?.kind === kind.kind;
+    return [...this.#crds, ...stored].find(defines);
   }
 
   /** The target's identity, with the namespace that it is really in. */
@@ -78,7 +117,8 @@ export class Store {
   }
 
   /** Creates or replaces an object, and says whether that changed anything. */
-  put(ref: ObjectRef, given: KubeObject): boolean {
+  put(ref: ObjectRef, request: KubeObject): boolean {
+    const given = this.defaulted(request);
     const entry = this.find(ref);
     const stored = entry?.object;
     const body = (object: KubeObject): string => canonicalJson({ ...object, metadata: undefined, status: undefined });
@@ -87,6 +127,7 @@ export class Store {
       ...given.metadata,
       namespace: ref.namespace,
       uid: stored?.metadata.uid ?? `uid-${this.revision}`,
+      creationTimestamp: stored?.metadata.creationTimestamp ?? given.metadata?.creationTimestamp ?? this.timestamp(),
       generation: (stored?.metadata.generation ?? 0) + Number(isNewGeneration),
     };
     const object = cloneJson({ ...given, metadata });
