@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from pintle_sdk import Event, Ref
+from pintle_sdk import Event, Object, Ref
 from pintle_sdk.testing import Cluster
 
 from echo import plugin
@@ -109,3 +109,13 @@ def test_a_failure_is_reported_and_an_exception_fails_the_test():
     assert cluster.condition(app, "Stalled").message == "no such tier"
     with pytest.raises(RuntimeError, match="biscuits"):
         settled({"misbehave": {"panic": "out of biscuits"}})
+
+
+def test_an_object_keeps_the_time_of_its_creation():
+    cluster, _ = settled({}, note("first"), note("given", creationTimestamp="2020-01-01T00:00:00Z"))
+    cluster.advance(timedelta(seconds=90.5))
+    for name in ("first", "second"):
+        cluster.apply(note(name, "2"))
+    times = [cluster.object(note(name)).created.isoformat() for name in ("given", "first", "second")]
+    assert times == ["2020-01-01T00:00:00+00:00", "2030-01-01T00:00:00+00:00", "2030-01-01T00:01:30+00:00"]
+    assert Object(note("unstored")).created > cluster.now

@@ -14,6 +14,7 @@ from ._errors import Failure, InvalidSpec, MalformedRead, ReadDenied, ReadError,
 from ._objects import Condition, Event, Json, Object, Ref, Target
 from ._observed import ChildState, ObservedChild, Parent
 from ._plugin import Departure, Plugin, Teardown
+from ._resource import Resource
 from ._review import Operation, Origin, Review, Verdict
 from ._time import parse_duration
 
@@ -45,6 +46,7 @@ __all__ = [
     "Readiness",
     "Ref",
     "Removal",
+    "Resource",
     "Review",
     "Target",
     "Teardown",

@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from ._data import decode
@@ -15,10 +16,13 @@ Json: TypeAlias = dict[str, Any]
 Identity: TypeAlias = tuple[str, str, str, str]
 """Group, kind, namespace and name: what makes two references the same."""
 
+# The test for an abstract class is slow, and nearly every mapping is a dict.
+_MAPPINGS = (dict, Mapping)
+
 
 def dig(value: object, *path: str) -> Any:
     for step in path:
-        value = value.get(step) if isinstance(value, Mapping) else None
+        value = value.get(step) if isinstance(value, _MAPPINGS) else None
     return value
 
 
@@ -36,10 +40,10 @@ class Ref:
         """The identity of a child, an object or a manifest. A part that a manifest lacks is empty."""
         if isinstance(target, Ref):
             return target
-        if isinstance(target, Mapping):
-            paths = (["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"])
-            api_version, kind, name, namespace = (str(dig(target, *path) or "") for path in paths)
-            return Ref(api_version, kind, name, namespace or None)
+        if isinstance(target, _MAPPINGS):
+            name, namespace = dig(target, "metadata", "name"), dig(target, "metadata", "namespace")
+            api_version, kind = target.get("apiVersion"), target.get("kind")
+            return Ref(str(api_version or ""), str(kind or ""), str(name or ""), str(namespace) if namespace else None)
         return target.ref
 
     @property
@@ -131,6 +135,11 @@ class Object(Mapping[str, Any]):
     def generation(self) -> int:
         """0 for a kind that has none."""
         return self.at("metadata", "generation") or 0
+
+    @property
+    def created(self) -> datetime:
+        """To the second, so sort by `(created, name)`. An object that was never stored counts as the youngest."""
+        return datetime.fromisoformat(self.at("metadata", "creationTimestamp") or "9999-12-31T23:59:59Z")
 
     @property
     def labels(self) -> dict[str, str]:

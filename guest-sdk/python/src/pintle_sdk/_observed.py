@@ -3,28 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from types import GenericAlias
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal
 
 from . import cluster
 from ._objects import Json, Object, Ref, Target
-
-if TYPE_CHECKING:
-    import typing_extensions
-
-    Spec = typing_extensions.TypeVar("Spec", covariant=True, default=Json)
-    Config = typing_extensions.TypeVar("Config", covariant=True, default=Any)
-else:
-    Spec, Config = TypeVar("Spec"), TypeVar("Config")
+from ._resource import Config, Resource, Spec
 
 ChildState = Literal["waiting", "invalid", "conflict", "retrying", "progressing", "ready", "failed", "terminating"]
-
-
-class DefaultedGeneric:
-    """Lets type arguments be left out before Python 3.13, whose type variables have no defaults."""
-
-    if not TYPE_CHECKING:
-        __class_getitem__ = classmethod(GenericAlias)
 
 
 @dataclass(frozen=True)
@@ -47,7 +32,7 @@ class Observed:
     extra: Any = None
 
 
-class Parent(DefaultedGeneric, Object, Generic[Spec, Config]):
+class Parent(Resource[Spec], Generic[Spec, Config]):
     """What a hook is given: the stored object, with its decoded `spec`, its `children`, the `config` and `now`.
 
     In the first call of a pass, a child's state describes the live object alone: `ready` may be about the previous
@@ -55,7 +40,7 @@ class Parent(DefaultedGeneric, Object, Generic[Spec, Config]):
     """
 
     def __init__(self, observed: Observed, spec: Spec, config: Config) -> None:
-        super().__init__(observed.parent)
+        super().__init__(observed.parent, type(spec))
         self.spec = spec
         self.config = config
         self.now = observed.now

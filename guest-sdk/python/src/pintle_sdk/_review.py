@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal
 
 from ._data import decode, dumps, encode
 from ._objects import Json, Object, Ref
-from ._observed import Config, DefaultedGeneric, Spec
+from ._resource import Config, DefaultedGeneric, Spec
 
 Operation = Literal["create", "update", "delete", "connect"]
 Origin = Literal["admission", "plugin", "audit"]

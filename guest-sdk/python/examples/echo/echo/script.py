@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pintle_sdk import Object, Orphaning, Pruning, Readiness, Ref, Removal, WriteMode, cluster, field, schema
+from pintle_sdk import Orphaning, Pruning, Readiness, Ref, Removal, Resource, WriteMode, cluster, field, schema
 
 Part = Literal["child", "status"]
 
@@ -38,11 +38,10 @@ class Select:
     label_selector: str = ""
     extra: Any = None
 
-    def run(self) -> list[Object]:
+    def run(self) -> list[Resource]:
         everywhere = self.namespace == "*"
         return cluster.select(
-            self.api_version,
-            self.kind,
+            f"{self.api_version}/{self.kind}",
             self.label_selector,
             namespace=None if everywhere else self.namespace,
             all_namespaces=everywhere,

@@ -37,7 +37,7 @@ def observe_children(parent: Parent, controller: Json, selector: str) -> dict[Id
     found: dict[Identity, Object] = {}
     for kind in controller["children"]:
         api_version, name = kind["apiVersion"], kind["kind"]
-        selected = cluster.select(api_version, name, selector, all_namespaces=not parent.namespace)
+        selected = cluster.select(f"{api_version}/{name}", selector, all_namespaces=not parent.namespace)
         refs = {each.ref for each in selected if _is_claimed(parent, controller, each)}
         refs |= {
             Ref(api_version, name, child.ref.name, child.ref.namespace)
@@ -90,9 +90,9 @@ def _follow(rule: Json, kind: Json, namespace: str | None) -> list[Object]:
     if names and (namespace or not kind["namespaced"]):
         return list(filter(None, (cluster.get(Ref(api_version, name, each, namespace)) for each in names)))
     labels = selector_text(rule.get("labelSelector"))
-    found = cluster.select(api_version, name, labels, namespace=namespace, all_namespaces=not namespace)
+    found = cluster.select(f"{api_version}/{name}", labels, namespace=namespace, all_namespaces=not namespace)
     if spaces := selector_text(rule.get("namespaceSelector")):
-        allowed = {each.name for each in cluster.select("v1", "Namespace", spaces)}
+        allowed = {each.name for each in cluster.select("v1/Namespace", spaces)}
         found = [each for each in found if each.namespace in allowed]
     return [each for each in found if not names or each.name in names]
 

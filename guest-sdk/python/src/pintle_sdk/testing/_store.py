@@ -8,6 +8,7 @@ from .._data import encode
 from .._desired import Child
 from .._objects import Identity, Json, Object, Ref, Target, dig
 from .._observed import ChildState
+from .._time import format_time
 
 _CLUSTER_SCOPED = """
     APIService CSIDriver ClusterRole ClusterRoleBinding CustomResourceDefinition IngressClass
@@ -16,7 +17,7 @@ _CLUSTER_SCOPED = """
 """.split()
 _WORKLOADS = ("DaemonSet", "Deployment", "Job", "Pod", "ReplicaSet", "StatefulSet")
 _RETAINED = ("CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim")
-_SERVER_FIELDS = ("uid", "generation", "deletionTimestamp")
+_SERVER_FIELDS = ("uid", "generation", "creationTimestamp", "deletionTimestamp")
 
 
 @dataclass
@@ -61,8 +62,10 @@ class Store:
     def put(self, key: Identity, given: Json) -> bool:
         """Stores an object as a whole, and tells whether that changed anything."""
         body, old = encode(given), self.objects.get(key)
-        kept = old["metadata"] if old else {"uid": f"uid-{next(self._serials)}", "generation": 1}
         metadata = body.setdefault("metadata", {})
+        created = metadata.get("creationTimestamp") or format_time(self.now.replace(microsecond=0))
+        first = {"generation": 1, "creationTimestamp": created}
+        kept = old["metadata"] if old else first | {"uid": f"uid-{next(self._serials)}"}
         metadata |= {field: kept[field] for field in _SERVER_FIELDS if field in kept}
         metadata["namespace"] = key[2]
         if not key[2]:
