@@ -102,3 +102,49 @@ def test_an_exception_is_told_with_its_place_and_its_cause():
     assert _traceback.summary(raised.value) == "OSError: no port at shop.py:5"
     assert "called from shop.py:6" in _traceback.details(raised.value)
     assert _traceback.details(raised.value).endswith("caused by KeyError: 'port' at shop.py:3")
+
+
+def queue(name, size=1, **metadata):
+    return QUEUE | {"metadata": {"name": name, **metadata}, "spec": {"size": size}}
+
+
+def test_a_read_by_class_has_a_decoded_spec():
+    def report(_, out):
+        sizes = [each.spec.size for each in cluster.select(Queue, {"tier": "a"})]
+        found = [cluster.get(Queue, "big").spec.size, cluster.get("example.com/v1/Queue", "big").spec]
+        out.status({"sizes": sizes, "found": found, "absent": cluster.get(Queue, "big", namespace="other") is None})
+
+    plugin = Plugin("queues", "1")
+    plugin.reconcile(Queue, reads=[Queue], cross_namespace=True)(report)
+    test = Cluster(plugin)
+    for each in (QUEUE, queue("big", 9, labels={"tier": "a"})):
+        test.apply(each)
+    test.settle()
+    status = test.object(QUEUE)["status"]
+    assert (status["sizes"], status["found"], status["absent"]) == ([9], [9, {"size": 9}], True)
+
+
+def test_a_bad_spec_in_a_read_names_its_object_and_fails_only_when_used():
+    test = serving(lambda _, out: out.status({"count": len(cluster.select(Queue))}), reads=[Queue])
+    test.apply(queue("odd", "many"))
+    test.settle()
+    assert test.object(QUEUE).at("status", "count") == 2
+
+    test = serving(lambda _, out: out.status({"sizes": [each.spec for each in cluster.select(Queue)]}), reads=[Queue])
+    test.apply(queue("odd", "many"))
+    test.settle()
+    assert test.condition(QUEUE, "Stalled").message == "Queue/odd: spec.size: expected an integer"
+
+
+@pytest.mark.parametrize("arguments", [[Queue], ["v1/Secret"], [QUEUE, "jobs"]])
+def test_a_get_takes_a_kind_and_a_name_or_a_target(arguments):
+    with pytest.raises(TypeError, match="a kind and a name"):
+        cluster.get(*arguments)
+
+
+def test_the_place_of_an_exception_is_never_in_the_standard_library_or_the_bindings():
+    scope = {}
+    exec(compile("import json\ndef read():\n    json.loads('')", "/world/wit_world/cluster.py", "exec"), scope)  # noqa: S102
+    with pytest.raises(ValueError, match="Expecting value") as raised:
+        exec(compile("read()", "/0/shop.py", "exec"), scope)  # noqa: S102
+    assert _traceback.summary(raised.value).endswith(" at shop.py:1")

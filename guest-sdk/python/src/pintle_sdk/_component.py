@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from enum import Enum
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from componentize_py_types import Err
 from wit_world.exports import policy, reconciler
 from wit_world.imports import cluster, entropy, log, types
 
-from . import _host, _snapshot, _traceback
+from . import _host, _rehearsal, _snapshot, _traceback
 from ._data import dumps
 from ._desired import Child, Desired
 from ._errors import Failure, MalformedRead, ReadDenied, UnknownKind
@@ -40,12 +41,23 @@ def load(module: str) -> None:
         found = getattr(import_module(module), "plugin", None)
         if not isinstance(found, Plugin):
             raise TypeError(f"the module {module} has no plugin: define `plugin = Plugin(name, version)` there")
-        _plugin, _manifest = found, dumps(found.manifest())
+        _manifest = dumps(found.manifest())
         _snapshot.prepare()
     except BaseException as error:
         print(_IMPORT_FAILURE, _traceback.details(error), _IMPORT_FAILURE, sep="\n", file=sys.stderr)
         raise
-    _host.current = _Imports()
+    _warm_up()
+    _plugin, _host.current = found, _Imports()
+    _snapshot.seal()
+
+
+def _warm_up() -> None:
+    """Serves a stand-in, so that the interpreter specializes the SDK's code and fills its caches before the snapshot."""
+    global _plugin
+    _plugin = _rehearsal.plugin
+    child = types.ObservedChild(_to_ref(_rehearsal.CHILD), _case(types.ChildState, "ready"), "", True, False)
+    for _ in range(_rehearsal.ROUNDS):
+        Reconciler().reconcile(types.Observed(_rehearsal.PARENT, [child], "{}", 0, None))
 
 
 class Manifest:
@@ -117,10 +129,12 @@ def _parse(text: str | None) -> Any:
     return None if text is None else json.loads(text)
 
 
+@cache
 def _name(case: Enum) -> Any:
     return case.name.lower()
 
 
+@cache
 def _case(enum: type[Enum], name: str) -> Enum:
     return enum[name.upper().replace("-", "_")]
 

@@ -74,10 +74,7 @@ class Member:
     hint: Any
     options: Options
     default: Callable[[], object] | None
-
-    @property
-    def is_required(self) -> bool:
-        return self.default is None and NoneType not in get_args(self.hint)
+    is_required: bool
 
 
 @cache
@@ -90,7 +87,8 @@ def members(cls: type) -> list[Member]:
         name = options.name or first + "".join(word[:1].upper() + word[1:] for word in rest)
         factory = None if declared.default_factory is MISSING else declared.default_factory
         default = factory if declared.default is MISSING else lambda: declared.default
-        return Member(declared.name, name, unalias(hints[declared.name]), options, default)
+        hint = unalias(hints[declared.name])
+        return Member(declared.name, name, hint, options, default, default is None and NoneType not in get_args(hint))
 
     return [member(declared) for declared in dataclasses.fields(cls) if declared.init]
 

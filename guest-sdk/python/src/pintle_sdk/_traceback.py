@@ -2,22 +2,26 @@
 
 import os
 import re
-from traceback import walk_tb
 
 _SDK = os.path.dirname(__file__) + "/"
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
+# In a component, `os` and the other frozen modules claim another folder than the rest.
+_STANDARD_LIBRARY = os.path.dirname(os.path.dirname(re.__file__)) + "/"
+_BINDINGS = ("/world/", "/bundled/")
 # componentize-py mounts each folder of the Python path at a number.
 _MOUNT = re.compile(r"^/\d+/")
 _MAX_CALLERS = 8
 
 
 def is_plugin_file(file: str) -> bool:
-    return not file.startswith((_SDK, _STANDARD_LIBRARY, "<")) and not file.endswith("/_pintle_entry.py")
+    return not file.startswith((_SDK, _STANDARD_LIBRARY, *_BINDINGS, "<")) and not file.endswith("/_pintle_entry.py")
 
 
 def _places(error: BaseException) -> list[str]:
     """The plugin's own frames, innermost first."""
-    frames = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    frames, step = [], error.__traceback__
+    while step:
+        frames.append((step.tb_frame.f_code.co_filename, step.tb_lineno))
+        step = step.tb_next
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno or 0))
     return [f"{_MOUNT.sub('', file)}:{line}" for file, line in reversed(frames) if is_plugin_file(file)]
