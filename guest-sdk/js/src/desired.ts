@@ -71,6 +71,9 @@ function entry(object: string, options: ChildOptions): Child {
   };
 }
 
+/** Made in the build, so that a child without options costs a call no checks. */
+const PLAIN_CHILD = entry("", {});
+
 /** The host refuses an object that has no identity, and says what it lacks. */
 function lenientRef(object: unknown): ObjectRef {
   const { apiVersion, kind, metadata } = Object(object) as Partial<KubeObject>;
@@ -113,8 +116,9 @@ export class Desired<Status = unknown> {
   }
 
   /** Lists a child as it is now, and returns its identity. Its namespace is by default the parent's. */
-  add(object: KubeObject, options: ChildOptions = {}): ObjectRef {
-    return this.#list(lenientRef(object), entry(stringifyJson(object), options));
+  add(object: KubeObject, options?: ChildOptions): ObjectRef {
+    const json = stringifyJson(object);
+    return this.#list(lenientRef(object), options ? entry(json, options) : { ...PLAIN_CHILD, object: json });
   }
 
   /** Lists a child as text that goes to the host unchecked. */
@@ -221,8 +225,11 @@ export class Desired<Status = unknown> {
       const rest = out.#parent.children.filter((child) => child.owned && !child.retained && !listed.has(child));
       for (const child of rest) out.keep(child.target);
     }
-    const conditions = [...out.#conditions.values()];
-    const events = [...out.#answer.events, ...conditions.flatMap((condition) => condition.events)];
-    return { ...out.#answer, conditions: conditions.map((condition) => condition.entry), events };
+    const answer = out.#answer;
+    for (const { entry, events } of out.#conditions.values()) {
+      answer.conditions.push(entry);
+      answer.events.push(...events);
+    }
+    return answer;
   }
 }

@@ -4,16 +4,21 @@ export interface JsonObject {
   [key: string]: Json | undefined;
 }
 
-const MAY_BE_UNSAFE = /\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Like `JSON.parse`, but an integer beyond 2^53 becomes a `bigint` and keeps its digits. */
 export function parseJson(text: string): Json {
   const rounded = JSON.parse(text) as Json;
-  if (!MAY_BE_UNSAFE.test(text)) return rounded;
+  if (!hasHugeNumber(rounded)) return rounded;
   const isUnsafe = (token: string): boolean => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
   const quoted = text.replace(STRING_OR_NUMBER, (token) => (isUnsafe(token) ? `"${token}"` : token));
   return quoted === text ? rounded : restore(rounded, JSON.parse(quoted) as Json);
+}
+
+/** In the engine this walk is cheaper than a search of the text, and costs nothing for a long string. */
+function hasHugeNumber(value: Json | undefined): boolean {
+  if (typeof value === "object") return value !== null && Object.values(value).some(hasHugeNumber);
+  return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
 }
 
 /** The two trees differ only where an integer was put in quotes. */
@@ -30,6 +35,8 @@ function restore(rounded: Json, quoted: Json): Json {
 export function stringifyJson(value: unknown): string {
   let hasBigInt = false;
   const check = (key: string, field: unknown): unknown => {
+    // Most fields are these, and `instanceof` is slow in the engine.
+    if (typeof field === "string" || field?.constructor === Object || field?.constructor === Array) return field;
     if (typeof field === "number" ? !Number.isFinite(field) : isOpaque(field)) {
       throw new TypeError(`${key || "the value"} is ${String(field)}, which JSON cannot hold`);
     }

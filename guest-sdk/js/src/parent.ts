@@ -20,11 +20,11 @@ export class Parent<Spec = unknown, Config = unknown> {
   readonly config: Config;
   /** The time of the call. */
   readonly now: Date;
-  /** Those that exist and those that the previous answer listed, by group, kind, namespace and name. */
-  readonly children: readonly ObservedChild[];
   /** Input that a later host adds to the contract. */
   readonly extra: Json | undefined;
-  readonly #byIdentity: Map<string, ObservedChild>;
+  readonly #observed: ObservedChild[];
+  #index: Map<string, ObservedChild> | undefined;
+  #children: readonly ObservedChild[] | undefined;
 
   constructor(object: KubeObject, spec: Spec, config: Config, observed: Observed) {
     this.apiVersion = object.apiVersion;
@@ -37,9 +37,19 @@ export class Parent<Spec = unknown, Config = unknown> {
     this.config = config;
     this.now = new Date(Number(observed.now));
     this.extra = optionalJson(observed.extra);
-    for (const { target } of observed.children) target.namespace ??= undefined;
-    this.#byIdentity = new Map(observed.children.map((child) => [identity(child.target), child]));
-    this.children = [...this.#byIdentity.keys()].sort().map((key) => this.#byIdentity.get(key)!);
+    this.#observed = observed.children;
+  }
+
+  /** Those that exist and those that the previous answer listed, by group, kind, namespace and name. */
+  get children(): readonly ObservedChild[] {
+    return (this.#children ??= [...this.#byIdentity.keys()].sort().map((key) => this.#byIdentity.get(key)!));
+  }
+
+  /** Made on demand, since many hooks never look at a child. */
+  get #byIdentity(): Map<string, ObservedChild> {
+    if (this.#index) return this.#index;
+    for (const { target } of this.#observed) target.namespace ??= undefined;
+    return (this.#index = new Map(this.#observed.map((child) => [identity(child.target), child])));
   }
 
   child(target: Target): ObservedChild | undefined {

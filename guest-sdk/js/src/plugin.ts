@@ -1,5 +1,6 @@
 // A plugin: a manifest, and the way from a call to a hook.
 
+import { andThen, attempt, type Awaitable } from "./awaitable.ts";
 import { oneOf } from "./checks.ts";
 import type { Answer, Departure, Observed, Operation, Request, Teardown, Verdict as RawVerdict } from "./contract.ts";
 import { Desired } from "./desired.ts";
@@ -11,8 +12,6 @@ import { Parent } from "./parent.ts";
 import type { Resource } from "./resource.ts";
 import { Review, specOf, Verdict } from "./review.ts";
 import type { Schema } from "./schema.ts";
-
-type Awaitable<T> = T | PromiseLike<T>;
 
 export interface ReconcileHooks<Spec = unknown, Status = unknown, Config = unknown> {
   /** Lists in `out` all that should hold for the parent. */
@@ -64,38 +63,38 @@ export class Plugin {
     this.#policies = policies;
   }
 
-  async reconcile(observed: Observed): Promise<Answer> {
+  reconcile(observed: Observed): Awaitable<Answer> {
     const { hooks, parent, out } = this.#prepare(observed);
-    await hooks.reconcile(parent, out);
-    return Desired.finish(out);
+    return andThen(hooks.reconcile(parent, out), () => Desired.finish(out));
   }
 
-  async finalize(observed: Observed, why: Departure): Promise<Teardown> {
+  finalize(observed: Observed, why: Departure): Awaitable<Teardown> {
     const { hooks, parent, out } = this.#prepare(observed);
-    const result = hooks.finalize ? await hooks.finalize(parent, out, why) : "done";
-    const tag = oneOf("the result of finalize", result, ["pending", "done"]);
-    return tag === "done" ? { tag } : { tag, val: Desired.finish(out) };
+    return andThen(hooks.finalize ? hooks.finalize(parent, out, why) : "done", (result): Teardown => {
+      const tag = oneOf("the result of finalize", result, ["pending", "done"]);
+      return tag === "done" ? { tag } : { tag, val: Desired.finish(out) };
+    });
   }
 
   /** Asks each policy for the request in turn. Each sees the mutations of those before it. */
-  async review(request: Request): Promise<RawVerdict> {
+  review(request: Request): Awaitable<RawVerdict> {
     const raw: RawVerdict = { violations: [], warnings: [], mutated: null, extra: null };
     const verdict = new Verdict(raw);
+    const denyInvalid = (thrown: unknown): void => {
+      if (!(thrown instanceof InvalidError)) throw thrown;
+      verdict.deny(thrown.message);
+    };
+    let asked: Awaitable<void> = undefined;
     for (const { rules, operations, subresources, hook, config } of this.#policies) {
       if (!operations.includes(request.operation) || !allows(rules, "review", request.target)) continue;
       if (request.subresource && !subresources.includes(request.subresource)) continue;
-      const review = new Review(
-        { ...request, object: raw.mutated ?? request.object },
-        decodeConfig(config, request.config),
-      );
-      try {
-        await hook.review(review, verdict);
-      } catch (error) {
-        if (!(error instanceof InvalidError)) throw error;
-        verdict.deny(error.message);
-      }
+      asked = andThen(asked, () => {
+        const object = raw.mutated ?? request.object;
+        const review = new Review({ ...request, object }, decodeConfig(config, request.config));
+        return attempt(() => hook.review(review, verdict), denyInvalid);
+      });
     }
-    return raw;
+    return andThen(asked, () => raw);
   }
 
   #prepare(observed: Observed): { hooks: ReconcileHooks; parent: Parent; out: Desired } {

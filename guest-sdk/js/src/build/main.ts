@@ -5,8 +5,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { LOAD_FAILURE } from "../component/locations.ts";
 import { bundle } from "./bundle.ts";
+import { componentOf } from "./engine.ts";
 
 const USAGE = `Usage:
   pintle-js build DIR FILE   write the plugin in DIR to FILE as a component
@@ -25,16 +25,6 @@ function entryOf(folder: string): string {
   throw new Error(`the plugin has no entry module: write src/index.ts, or name another as "main" in ${file}`);
 }
 
-async function componentOf(source: string): Promise<Uint8Array> {
-  const { componentize } = await import("componentize-qjs");
-  try {
-    return (await componentize({ witPath: WIT, world: "plugin", jsSource: source, sync: true })).component;
-  } catch (error) {
-    const report = (error as Error).message;
-    throw new Error(report.slice(Math.max(0, report.indexOf(LOAD_FAILURE))), { cause: error });
-  }
-}
-
 async function run([command, folder, output, ...surplus]: string[]): Promise<void> {
   if (command === "digest" && folder && !output) {
     const source = await bundle(folder, entryOf(folder));
@@ -42,11 +32,11 @@ async function run([command, folder, output, ...surplus]: string[]): Promise<voi
       source,
       readFileSync(WIT),
       readFileSync(inPackage("package.json")),
-      readFileSync(new URL(import.meta.url)),
+      readFileSync(inPackage("src/build/engine.ts")),
     ];
     console.log(inputs.reduce((hash, input) => hash.update(input), createHash("sha256")).digest("hex"));
   } else if (command === "build" && folder && output && surplus.length === 0) {
-    writeFileSync(output, await componentOf(await bundle(folder, entryOf(folder))));
+    writeFileSync(output, await componentOf(await bundle(folder, entryOf(folder)), WIT));
   } else {
     throw new Error(`these arguments are no command\n${USAGE}`);
   }

@@ -6,6 +6,7 @@ import cluster from "pintle:plugin/cluster@1.0.0";
 import entropy from "pintle:plugin/entropy@1.0.0";
 import log from "pintle:plugin/log@1.0.0";
 
+import { isPending, type Awaitable } from "../awaitable.ts";
 import type { Departure, Imports, Observed, Request } from "../contract.ts";
 import { explain, failureOf } from "../failure.ts";
 import { provideImports } from "../host.ts";
@@ -34,21 +35,28 @@ const { plugin, description } = load();
 const imports: Imports = { get: cluster.get, select: cluster.select, log: log.write, bytes: entropy.bytes };
 provideImports(() => imports);
 
-function call<T>(hook: () => Promise<T>): T {
+function resultOf<T>(promise: PromiseLike<T>): T {
+  let outcome = (): T => {
+    throw new Error("the hook awaits a promise that nothing settles: a plugin has no I/O to wait for");
+  };
+  promise.then(
+    (value) => (outcome = () => value),
+    (thrown: unknown) =>
+      (outcome = () => {
+        throw thrown;
+      }),
+  );
+  runJobs();
+  return outcome();
+}
+
+function call<T>(hook: () => Awaitable<T>): T {
   beginCall();
   try {
-    let outcome = (): T => {
-      throw new Error("the hook awaits a promise that nothing settles: a plugin has no I/O to wait for");
-    };
-    hook().then(
-      (value) => (outcome = () => value),
-      (thrown: unknown) =>
-        (outcome = () => {
-          throw thrown;
-        }),
-    );
+    const result = hook();
+    if (isPending(result)) return resultOf(result);
     runJobs();
-    return outcome();
+    return result;
   } catch (thrown) {
     throw failureOf(thrown, locate);
   }
