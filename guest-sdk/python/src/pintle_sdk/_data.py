@@ -173,7 +173,11 @@ def _decode(hint: Any, value: object, path: str) -> object:
 def _decode_dataclass(cls: type, value: dict[str, object], path: str) -> object:
     arguments = {}
     for member in members(cls):
-        if (given := value.get(member.name)) is not None:
+        given = value.get(member.name)
+        # Most fields are scalars, and this spares them the general way.
+        if type(given) is member.hint and member.hint in SCALARS:
+            arguments[member.attribute] = given
+        elif given is not None:
             arguments[member.attribute] = _decode(member.hint, given, _join(path, member.name))
         elif member.is_required:
             raise InvalidSpec(_join(path, member.name), "is required")
