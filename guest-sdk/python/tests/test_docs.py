@@ -1,9 +1,36 @@
 import re
 import runpy
+from datetime import timedelta
 from pathlib import Path
 
+import pytest
+from pintle_sdk import Ref
+from pintle_sdk.testing import Cluster
 
-def test_the_example_in_the_reference_passes_its_own_test(tmp_path):
+
+@pytest.fixture
+def example(tmp_path):
     page = (Path(__file__).parents[3] / "docs/python-sdk.md").read_text()
     (tmp_path / "example.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    runpy.run_path(str(tmp_path / "example.py"))["test_a_greeting_becomes_a_config_map"]()
+    return runpy.run_path(str(tmp_path / "example.py"))
+
+
+def test_the_example_in_the_reference_passes_its_own_test(example):
+    example["test_a_greeting_becomes_a_config_map"]()
+
+
+def test_the_older_of_two_routes_wins_until_it_is_deleted(example):
+    def route(name):
+        cluster.advance(timedelta(seconds=1))
+        return cluster.apply(Ref("example.com/v1", "Route", name).stub() | {"spec": {"host": "a", "service": name}})
+
+    def outcome():
+        cluster.settle()
+        return cluster.object(Ref("v1", "ConfigMap", "edge"))["data"], cluster.condition(young, "Ready").reason
+
+    cluster = Cluster(example["plugin"])
+    cluster.apply(Ref("example.com/v1", "Proxy", "edge").stub())
+    old, young = route("z"), route("a")
+    assert outcome() == ({"a": "z"}, "Conflicting")
+    cluster.delete(old)
+    assert outcome() == ({"a": "a"}, "Accepted")
