@@ -27,6 +27,8 @@ _TOOLS = """
 """.split()
 
 _MIB = 1 << 20
+# Compiling the SDK and its imports takes this much, wherever the last live object lies.
+_LEAST_MEMORY = 15 * _MIB
 _BLOCK = 64 << 10
 # The allocator deals in multiples of 16 bytes, of which it keeps 4.
 _HOLE_SIZES = [*(_BLOCK >> shift for shift in range(8)), *range(496, 31, -16)]
@@ -74,7 +76,7 @@ def _plug_holes() -> None:
 
     The imports leave thousands, and a call that allocated from them would copy a page for nearly every object.
     """
-    end = max(map(id, gc.get_objects())) + _MIB
+    end = max(max(map(id, gc.get_objects())) + _MIB, _LEAST_MEMORY)
     # Wasmtime copies a memory for each call, in place of mapping it, if half is zeroes. Up to 3 MiB are already.
     zeroes = end // 2 - 3 * _MIB
     blocks: deque[object] = deque()
