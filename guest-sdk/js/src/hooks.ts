@@ -20,6 +20,8 @@ export interface ReconcilerOptions<Spec, Status, Config> extends Needs<Config>, 
   /** Includes `writes`. */
   adopts?: Objects[];
   patches?: Objects[];
+  /** Ships the CRDs of resources that no hook reconciles. */
+  defines?: Resource[];
   /** Serves objects of someone else's kind, and returns no status. */
   decorator?: boolean;
   labelSelector?: string;
@@ -39,6 +41,8 @@ export interface PolicyOptions<Config> extends Needs<Config>, ReviewHook<Config>
 export interface Hook {
   needs: Needs<unknown>;
   rules: AccessRule[];
+  /** The kinds whose CRDs it ships, if they have one. */
+  kinds?: Resource[];
   parent?: ParentEntry;
   reconciler?: Reconciler;
   policy?: Policy;
@@ -51,10 +55,13 @@ export function reconciler<Spec, Status, Config = unknown>(
   kind: Resource<Spec, Status>,
   options: ReconcilerOptions<NoInfer<Spec>, NoInfer<Status>, Config>,
 ): Hook {
-  const known = `reconcile finalize writes adopts patches decorator labelSelector annotationSelector ${NEEDS}`;
+  const known = `reconcile finalize writes adopts patches defines decorator labelSelector annotationSelector ${NEEDS}`;
   knownKeys("a reconciler", options, known.split(" "));
   if (typeof options.reconcile !== "function") throw new TypeError(`the reconciler of ${kind.kind} needs reconcile()`);
-  const { decorator, labelSelector = "", annotationSelector = "", config } = options;
+  const { decorator, labelSelector = "", annotationSelector = "", defines = [], config } = options;
+  if (!Array.isArray(defines) || defines.some((each) => !each.crd)) {
+    throw new TypeError("defines takes an array of what resource() returns");
+  }
   return {
     needs: options,
     rules: [
@@ -62,6 +69,7 @@ export function reconciler<Spec, Status, Config = unknown>(
       ...rulesFor(["adopt", "write"], options.adopts),
       ...rulesFor(["patch"], options.patches),
     ],
+    kinds: [kind, ...defines],
     parent: {
       apiVersion: kind.apiVersion,
       kind: kind.kind,
@@ -90,6 +98,7 @@ export function plugin({ name, version, hooks }: { name: string; version: string
   const policies = hooks.flatMap((hook) => hook.policy ?? []);
   const [config, another] = new Set(hooks.flatMap((hook) => hook.needs.config ?? []));
   if (another) throw new TypeError("a plugin has one configuration: give its hooks the same schema");
+  const crds = new Set(hooks.flatMap((hook) => hook.kinds ?? []).flatMap((kind) => kind.crd ?? []));
   const manifest: Manifest = {
     name,
     version,
@@ -99,7 +108,7 @@ export function plugin({ name, version, hooks }: { name: string; version: string
       ...(policies.length > 0 ? (["review"] as const) : []),
     ],
     parents: hooks.flatMap((hook) => hook.parent ?? []),
-    crds: reconcilers.flatMap(({ kind }) => (kind.crd ? [kind.crd()] : [])),
+    crds: [...crds].map((crd) => crd()),
     access: {
       objects: mergeRules(hooks.flatMap((hook) => [...hook.rules, ...rulesFor(["read"], hook.needs.reads)])),
       crossNamespace: hooks.some((hook) => hook.needs.crossNamespace),

@@ -17,15 +17,15 @@ const { gateway } = await import(`data:text/javascript,${encodeURIComponent(code
 test("the oldest Route has the host, and then the next", async () => {
   const cluster = new Cluster(gateway);
   const apply = (kind: string, name: string, spec: object) =>
-    cluster.apply({ apiVersion: "example.com/v1", kind, metadata: { name }, spec });
+    cluster.apply({ apiVersion: "example.com/v1", kind, metadata: { name, labels: { proxy: "edge" } }, spec });
   apply("Proxy", "edge", {});
   for (const name of ["old", "new"]) {
     apply("Route", name, { host: "shop.test", service: name });
     await cluster.advance("1m");
   }
-  const outcome = () => [cluster.object("ConfigMap/edge").data, cluster.condition("Route/new", "Ready")?.reason];
-  assert.deepEqual(outcome(), [{ "shop.test": "old" }, "Conflict"]);
+  const outcome = () => [cluster.object("ConfigMap/edge").data, cluster.object("Route/new").status];
+  assert.deepEqual(outcome(), [{ "shop.test": "old" }, { accepted: false, conflictsWith: "old" }]);
   cluster.delete("Route/old");
   await cluster.settle();
-  assert.deepEqual(outcome(), [{ "shop.test": "new" }, "Accepted"]);
+  assert.deepEqual(outcome(), [{ "shop.test": "new" }, { accepted: true }]);
 });

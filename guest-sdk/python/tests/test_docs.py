@@ -22,15 +22,16 @@ def test_the_example_in_the_reference_passes_its_own_test(example):
 def test_the_older_of_two_routes_wins_until_it_is_deleted(example):
     def route(name):
         cluster.advance(timedelta(seconds=1))
-        return cluster.apply(Ref("example.com/v1", "Route", name).stub() | {"spec": {"host": "a", "service": name}})
+        body = {"metadata": {"name": name, "labels": {"proxy": "edge"}}, "spec": {"host": "a", "service": name}}
+        return cluster.apply({"apiVersion": "example.com/v1", "kind": "Route"} | body)
 
     def outcome():
         cluster.settle()
-        return cluster.object(Ref("v1", "ConfigMap", "edge"))["data"], cluster.condition(young, "Ready").reason
+        return cluster.object(Ref("v1", "ConfigMap", "edge"))["data"], cluster.object(young)["status"]
 
     cluster = Cluster(example["plugin"])
     cluster.apply(Ref("example.com/v1", "Proxy", "edge").stub())
     old, young = route("z"), route("a")
-    assert outcome() == ({"a": "z"}, "Conflicting")
+    assert outcome() == ({"a": "z"}, {"accepted": False, "conflictsWith": "z"})
     cluster.delete(old)
-    assert outcome() == ({"a": "a"}, "Accepted")
+    assert outcome() == ({"a": "a"}, {"accepted": True})

@@ -72,7 +72,7 @@ export class Host implements World {
   #call(ref: ObjectRef, entry: ParentEntry, children: ObservedChild[], why?: Departure): Promise<Answer | undefined> {
     const [parent, config] = [stringifyJson(this.#object(ref)), stringifyJson(this.config)];
     const observed = { parent, children, config, now: BigInt(this.now), extra: null };
-    return withImports(this, ref, this.log, async () => {
+    return withImports(this, { parent: ref }, this.log, async () => {
       if (!why) return this.plugin.reconcile(observed);
       if (!this.manifest.hooks.includes("finalize") || entry.finalize === false) return undefined;
       const teardown = await this.plugin.finalize(observed, why);

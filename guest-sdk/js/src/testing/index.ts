@@ -4,8 +4,10 @@ import { parseAllDocuments } from "yaml";
 
 import { optionalJson, optionalText } from "../checks.ts";
 import type { Answer, ObjectRef, Operation, Origin } from "../contract.ts";
+import { PluginError } from "../errors.ts";
 import { parseDuration } from "../helpers.ts";
-import { cloneJson, stringifyJson } from "../json.ts";
+import { canonicalJson, cloneJson, stringifyJson } from "../json.ts";
+import { allows } from "../manifest.ts";
 import { conditionOf, identity, refOf, type KubeObject, type StoredCondition, type Target } from "../objects.ts";
 import type { Plugin } from "../plugin.ts";
 import type { UserInfo } from "../review.ts";
@@ -56,7 +58,7 @@ export class Cluster {
     }
   }
 
-  /** Asks the plugin's policies about an object, as an update if it exists. Nothing is stored. */
+  /** Asks the plugin's policies about an object, as an update if it exists. Nothing is stored. A failure rejects. */
   async review(
     object: KubeObject,
     options: { operation?: Operation; origin?: Origin; subresource?: string; user?: UserInfo } = {},
@@ -71,10 +73,24 @@ export class Cluster {
       config: stringifyJson(host.config),
       now: BigInt(host.now),
     };
-    const { violations, warnings, mutated } = await withImports(host, target, host.log, () =>
+    const { violations, warnings, mutated } = await withImports(host, { reviewed: target }, host.log, () =>
       host.plugin.review(request),
     );
-    return { violations, warnings, mutated: optionalJson(mutated) as KubeObject | undefined };
+    const changed = operation === "delete" ? undefined : (optionalJson(mutated) as KubeObject | undefined);
+    return { violations, warnings, mutated: changed && this.#mutation(target, object, changed) };
+  }
+
+  #mutation(target: ObjectRef, original: KubeObject, mutated: KubeObject): KubeObject | undefined {
+    if (canonicalJson(mutated) === canonicalJson(original)) return undefined;
+    const identityOf = ({ apiVersion, kind, metadata }: KubeObject): string =>
+      stringifyJson([apiVersion, kind, metadata?.name, metadata?.namespace, metadata?.uid]);
+    if (identityOf(mutated) !== identityOf(original)) {
+      throw new PluginError("InvalidAnswer", "a mutation must keep the object's identity");
+    }
+    if (!allows(this.#host.manifest.access?.objects ?? [], "mutate", target)) {
+      throw new PluginError("AccessDenied", `the policy returned a changed ${target.kind} without mutates access`);
+    }
+    return mutated;
   }
 
   /** Creates or replaces an object. Its status stays, unless it has one. */

@@ -71,6 +71,7 @@ class Plugin:
         self._config = config
         self._reconcilers: dict[tuple[str, str], _Reconciler] = {}
         self._policies: list[_Policy] = []
+        self._defined: list[Kind] = []
         self._rules: list[Json] = []
         self._cross_namespace = False
         self._given_manifest: Json | None = None
@@ -111,6 +112,7 @@ class Plugin:
         reads: Sequence[Entry] = (),
         adopts: Sequence[Entry] = (),
         patches: Sequence[Entry] = (),
+        defines: Sequence[type] = (),
         cross_namespace: bool = False,
         decorator: bool = False,
         labels: str = "",
@@ -118,11 +120,13 @@ class Plugin:
     ) -> Callable[[Reconcile[S]], Reconcile[S]]:
         """Serves a `@parent` class, or an existing kind such as `"apps/v1/Deployment"`, whose spec stays JSON.
 
-        All of a plugin's hooks share their access, and `adopts` includes `writes`.
+        All of a plugin's hooks share their access, and `adopts` includes `writes`. `defines` ships the CRDs of
+        `@parent` classes that no hook reconciles.
         """
         served = kind_of(kind)
         if served.key in self._reconcilers:
             raise ValueError(f"{served.kind} has a reconcile hook already")
+        self._defined += _own_kinds(defines)
         self._rules += _access.rules(writes, "write") + _access.rules(reads, "read")
         self._rules += _access.rules(adopts, "write", "adopt") + _access.rules(patches, "patch")
         self._cross_namespace |= cross_namespace
@@ -186,13 +190,14 @@ class Plugin:
         if self._given_manifest is not None:
             return self._given_manifest
         served = self._reconcilers.values()
+        kinds = dict.fromkeys([*(each.kind for each in served), *self._defined])
         hooks = {"reconcile": served, "finalize": any(each.finalize for each in served), "review": self._policies}
         manifest = {
             "name": self.name,
             "version": self.version,
             "hooks": [name for name, is_used in hooks.items() if is_used],
             "parents": [each.entry | {"finalize": each.finalize is not None} for each in served],
-            "crds": [each.kind.crd() for each in served if each.kind.crd],
+            "crds": [kind.crd() for kind in kinds if kind.crd],
             "access": {"objects": _access.merge(self._rules), "crossNamespace": self._cross_namespace},
         }
         if self._policies:
@@ -239,6 +244,15 @@ class Plugin:
             return decode(self._config, config or {}, "config") if self._config else config
         except InvalidSpec as invalid:
             raise Failure("InvalidConfig", invalid.message) from None
+
+
+def _own_kinds(classes: Sequence[type]) -> list[Kind]:
+    if isinstance(classes, str | type):
+        raise TypeError("defines takes a list of @parent classes")
+    kinds = [kind_of(each) for each in classes]
+    if foreign := [kind.kind for kind in kinds if not kind.crd]:
+        raise TypeError(f"{foreign[0]} has no CRD to define: give a @parent class without crd=False")
+    return kinds
 
 
 def _call_procedure(hook: Callable[..., object], *arguments: object, advice: str) -> None:

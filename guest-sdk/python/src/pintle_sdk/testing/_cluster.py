@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import Any, cast
 
+from .._access import allows
 from .._data import encode
 from .._desired import Desired
 from .._errors import Failure
 from .._host import connected
-from .._objects import Condition, Event, Identity, Json, Object, Ref, Target
+from .._objects import Condition, Event, Identity, Json, Object, Ref, Target, dig
 from .._observed import ChildState, Observed, ObservedChild
 from .._plugin import Departure, Plugin
 from .._review import Operation, Review, Verdict
@@ -21,6 +22,7 @@ from ._reads import Imports
 from ._store import Store, merge_patch
 
 _MAX_ROUNDS = 64
+_IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace", "metadata.uid")
 _TROUBLES = {"invalid": "ChildInvalid", "conflict": "ChildConflict", "failed": "ChildFailed"}
 
 
@@ -103,7 +105,10 @@ class Cluster:
             self.settle()
 
     def review(self, body: object, operation: Operation | None = None, *, user: Json | None = None) -> Verdict:
-        """Asks the policies, as admission would. It is by default an update if the object exists. Nothing is stored."""
+        """Asks the policies, as admission would. It is by default an update if the object exists. Nothing is stored.
+
+        Where a host would count the policy as failed, this raises a `Failure`.
+        """
         new = Object(encode(body))
         key, old = self._store.key(new), self.get(new)
         request: Review = Review(
@@ -119,7 +124,20 @@ class Cluster:
             extra=None,
         )
         with connected(self._imports(key[2], None)):
-            return self._plugin._review(request)
+            verdict = self._plugin._review(request)
+        # A policy may have changed the request's own object, so the original is made again.
+        verdict.mutated = self._mutation(key, encode(body), verdict.mutated) if request.object else None
+        return verdict
+
+    def _mutation(self, key: Identity, original: Json, mutated: Json | None) -> Json | None:
+        if mutated is None or mutated == original:
+            return None
+        for path in _IDENTITY:
+            if dig(mutated, *path.split(".")) != dig(original, *path.split(".")):
+                raise Failure("InvalidAnswer", f"the mutation changes {path}: keep the object's identity")
+        if not allows(self._manifest.get("access", {}).get("objects", []), "mutate", key):
+            raise Failure("AccessDenied", f"the policy returned a changed {key[1]} without mutates=True")
+        return mutated
 
     def _imports(self, home: str, parent: Identity | None) -> Imports:
         return Imports(self._store, self._manifest.get("access", {}), self._random, self._log, home, parent)

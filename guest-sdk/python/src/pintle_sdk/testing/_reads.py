@@ -36,7 +36,7 @@ class Imports:
 
     def get(self, target: Ref) -> Json | None:
         key = self.store.key(target, self.home)
-        if not self.owns(key) and (refusal := self.refusal("read", key)):
+        if key != self.parent and not self.owns(key) and (refusal := self.refusal("read", key)):
             raise ReadDenied(refusal)
         found = self.store.get(key)
         return None if found is None else found.json
