@@ -38,8 +38,8 @@ cache:
 
 resources:
   requests: {cpu: 100m, memory: 128Mi}
-  # Compiling a Python or JavaScript plugin takes most of this.
-  limits: {memory: 2Gi}
+  # A compiler may take 1Gi for a while, and a tenant's can run beside an administrator's.
+  limits: {memory: 3Gi}
 
 disruptionBudget:
   enabled: true

@@ -59,7 +59,7 @@ async fn an_error_is_one_line_and_wrong_usage_has_its_own_code() {
         (["build", "."], "error: . has no Cargo.toml"),
     ] {
         let output = pintle(&arguments).folder(folder).env("RUST_BACKTRACE", "1").output().await;
-        assert_eq!((output.code, output.stderr.lines().count()), (Some(1), 1), "{output:?}");
+        assert_eq!((output.code, output.stderr.lines().count()), (Some(2), 1), "{output:?}");
         assert_contains(&output.stderr, &[expected]);
     }
     assert_eq!(pintle(&["render"]).output().await.code, Some(2));
@@ -146,7 +146,7 @@ async fn what_cannot_be_rendered_is_an_error_and_prints_nothing() {
         ("echo", format!("{parent}{child}"), "its child ConfigMap/child is refused"),
     ] {
         let output = render(plugin, input, &[]).output().await;
-        assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""), "{expected}: {}", output.stderr);
+        assert_eq!((output.code, output.stdout.as_str()), (Some(2), ""), "{expected}: {}", output.stderr);
         assert_contains(&output.stderr, &[expected]);
     }
 }

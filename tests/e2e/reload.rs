@@ -106,3 +106,18 @@ async fn a_file_that_is_removed_and_comes_back_is_reloaded() {
     host.swap("site", &next_version());
     cluster.object("Deployment", "web").has(MOUNT_PATH, "/usr/share/nginx/next").await;
 }
+
+#[tokio::test]
+async fn following_a_log_outlasts_a_restart_of_the_host() {
+    let cluster = Cluster::shared().await;
+    let mut host = cluster.host("echo").start().await;
+    let saying = |message: &str| crate::fixtures::echo("app", json!({"logs": [{"message": message}]}));
+    cluster.apply(saying("before")).await.ready().await;
+    let following = cluster.pintle(&["logs", "echo", "--follow", "-n", cluster.namespace()]).spawn();
+    following.says(&["before"]).await;
+    host.stop().await;
+    stays("following", async || ensure(following.is_running(), following.log())).await;
+    host.restart().await;
+    cluster.apply(saying("after")).await;
+    following.says(&["after"]).await;
+}

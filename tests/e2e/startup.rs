@@ -21,7 +21,7 @@ async fn a_file_that_is_no_component_gets_one_clear_message() {
     let cluster = Cluster::shared().await;
     let host = cluster.host_of("notes", b"Not WebAssembly").spawn();
     says_once(&host, &["notes.wasm", "component"]).await;
-    assert_eq!(host.exit().await.code(), Some(1));
+    assert_eq!(host.exit().await.code(), Some(2));
 }
 
 #[tokio::test]

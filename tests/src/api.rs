@@ -109,6 +109,5 @@ impl Api {
 
 /// Percent-encodes a query's value.
 pub(crate) fn escape(value: &str) -> String {
-    let escape = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") };
-    value.bytes().map(escape).collect()
+    percent_encoding::utf8_percent_encode(value, percent_encoding::NON_ALPHANUMERIC).to_string()
 }

@@ -19,9 +19,13 @@ pub(crate) fn built(path: &str) -> PathBuf {
     path
 }
 
-/// The component built from `plugins/<name>`.
+/// The component built from `plugins/<name>`, or the one that is kept as `released/<version>/<name>`.
 pub fn plugin_path(name: &str) -> String {
-    built(&format!("plugins/{name}.wasm")).display().to_string()
+    let file = format!("{name}.wasm");
+    let is_kept = name.starts_with("released/");
+    if is_kept { repository().join("tests").join(file) } else { built(&format!("plugins/{file}")) }
+        .display()
+        .to_string()
 }
 
 pub fn plugin(name: &str) -> Vec<u8> {

@@ -50,7 +50,7 @@ impl Cluster {
             .flag("--identity", &unique("host"))
             .flag("--listen", "127.0.0.1:0")
             .flag("--log-format", "json")
-            // The default is wall-clock time that an overloaded machine can take for an honest call.
+            // A build for tests takes many times as long for a call.
             .flag("--call-timeout", "20s")
             .flag("--tenant-call-timeout", "20s")
             // A build for tests takes many times as long for a pass.
@@ -125,7 +125,7 @@ impl HostBuilder {
     /// Starts the host, and waits until it could take over.
     pub async fn stand_by(self) -> Host {
         let host = self.spawn();
-        host.is_ready().await;
+        host.becomes_ready().await;
         host
     }
 
@@ -299,7 +299,7 @@ impl Host {
         .await;
     }
 
-    pub async fn is_ready(&self) {
+    pub async fn becomes_ready(&self) {
         eventually("/readyz to answer 200", async || {
             let (code, body) = self.http_get("/readyz").await;
             ensure(code == 200, body)

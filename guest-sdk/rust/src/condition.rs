@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use crate::object::text;
+use crate::value::text;
 use crate::wit::types;
 
 /// One of the parent's conditions. The host adds the transition time and the observed generation.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::overlay;
 use crate::parent::Children;
 use crate::wit::types;
 use crate::{Child, Condition, Error, ErrorKind, Event, Object, ObjectRef, Pruning, Result, Timestamp, WriteMode};
@@ -68,6 +69,7 @@ impl Desired {
     }
 
     /// Like [`patch`](Self::patch), for fields of the status of an object that is not the parent.
+    /// A `None` in a `#[schema]` type is left out, and so does not remove its field: that takes a `null`.
     pub fn patch_status(&mut self, target: impl Into<ObjectRef>, status: impl Serialize) -> Child {
         let status = self.encode(status);
         self.patch(target, json!({"status": status})).write(WriteMode::PatchStatus)
@@ -194,26 +196,5 @@ impl Desired {
             wake_at: self.wake_at.map(Timestamp::as_millis),
             extra: self.extra,
         })
-    }
-}
-
-/// Merges objects field by field. Any other value replaces what was there.
-pub fn overlay(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            for (key, value) in over {
-                overlay(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, over) => *base = over,
-    }
-}
-
-/// `null` for an empty list or map, so that the host leaves the field out.
-pub fn unless_empty(value: impl serde::Serialize) -> Value {
-    match serde_json::json!(value) {
-        Value::Array(items) if items.is_empty() => Value::Null,
-        Value::Object(fields) if fields.is_empty() => Value::Null,
-        filled => filled,
     }
 }

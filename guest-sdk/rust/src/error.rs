@@ -1,12 +1,8 @@
-//! Why a call fails, and decoding that names the field at fault.
+//! Why a call fails.
 
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::wit::cluster::ReadError;
 use crate::wit::types::Failure;
@@ -118,43 +114,8 @@ impl From<Error> for Failure {
     }
 }
 
-/// Decodes the JSON of the field at `path`. An error names the innermost field at fault, and leaves
-/// out its value.
-pub fn decode<T: DeserializeOwned>(path: &str, value: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| undecodable(path, &error))
-}
-
-/// Like [`decode`], and refuses a key that `T` skips, as the types of `k8s_openapi` do a misspelt one.
-pub fn decode_strict<T: DeserializeOwned + Serialize>(path: &str, value: &Value) -> Result<T> {
-    let decoded = decode(path, value)?;
-    check_known(path, value, &serde_json::to_value(&decoded)?).map(|()| decoded)
-}
-
-fn check_known(path: &str, given: &Value, decoded: &Value) -> Result<()> {
-    match given {
-        Value::Null => Ok(()),
-        _ if decoded.is_null() => Err(Error::invalid(path, "is no known field")),
-        Value::Object(fields) => {
-            fields.iter().try_for_each(|(key, value)| check_known(&format!("{path}.{key}"), value, &decoded[key]))
-        }
-        Value::Array(items) => {
-            (0..).zip(items).try_for_each(|(at, item)| check_known(&format!("{path}[{at}]"), item, &decoded[at]))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn undecodable(root: &str, error: &serde_path_to_error::Error<serde_json::Error>) -> Error {
-    let (inner, problem) = (error.path().to_string(), without_value(error.inner()));
-    let missing = problem.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
-    let parts = [root, inner.trim_start_matches('.'), missing.unwrap_or_default()];
-    let path = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".").replace(".[", "[");
-    let path = if path.is_empty() { "the object" } else { &path };
-    Error::invalid(path, if missing.is_some() { "is required" } else { &problem })
-}
-
 /// Serde quotes the value that it did not expect, which may be a password.
-fn without_value(error: &serde_json::Error) -> String {
+pub(crate) fn without_value(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let quotes_value = ["invalid type", "invalid value", "unknown variant"].iter().any(|it| message.starts_with(it));
     match message.rsplit_once(", expected ") {

@@ -36,6 +36,7 @@ mod access;
 mod child;
 pub mod cluster;
 mod condition;
+mod decoding;
 mod desired;
 pub mod entropy;
 mod error;
@@ -43,6 +44,7 @@ mod hash;
 mod host;
 mod kind;
 pub mod log;
+mod manifest;
 pub mod names;
 pub mod network;
 mod object;
@@ -60,6 +62,7 @@ mod tests;
 mod time;
 #[cfg(feature = "tls")]
 pub mod tls;
+mod value;
 mod wit;
 
 pub use k8s_openapi;
@@ -70,16 +73,18 @@ pub use serde_json::{self, Map, Value, json};
 
 pub use crate::child::Child;
 pub use crate::condition::{Condition, Event};
-pub use crate::desired::{Desired, overlay, unless_empty};
-pub use crate::error::{Error, ErrorKind, Result, check_unique, decode, decode_strict};
+pub use crate::decoding::{decode, decode_strict};
+pub use crate::desired::Desired;
+pub use crate::error::{Error, ErrorKind, Result, check_unique};
 pub use crate::hash::hash;
 pub use crate::kind::{Kind, Untyped, View};
-pub use crate::object::{Labels, Object, items};
+pub use crate::object::{Labels, Object};
 pub use crate::parent::Parent;
 pub use crate::plugin::{NoConfig, Plugin, Teardown};
 pub use crate::review::{Review, Verdict};
 pub use crate::size::parse_bytes;
 pub use crate::time::{Timestamp, parse_duration};
+pub use crate::value::{items, overlay, text, unless_empty};
 pub use crate::wit::policy::{Operation, Origin};
 pub use crate::wit::reconciler::Departure;
 pub use crate::wit::types::{ChildState, ObjectRef, ObservedChild, Orphaning, Pruning, Readiness, Removal, WriteMode};
@@ -100,11 +105,12 @@ pub mod prelude {
 pub mod __private {
     pub use crate::access::{Access, group_and_kind};
     pub use crate::kind::decode_spec;
-    pub use crate::plugin::{Hook, Reconciler};
+    pub use crate::manifest::Manifest;
+    pub use crate::plugin::{Definition, Hook, Reconciler};
     pub use crate::schema::crd::Crd;
     pub use crate::schema::embedded::Embedded;
     pub use crate::schema::rule;
-    pub use crate::wit::{Definition, Exports, bindings};
+    pub use crate::wit::{Exports, bindings};
 }
 
 #[cfg(doctest)]

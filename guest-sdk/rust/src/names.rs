@@ -47,7 +47,7 @@ pub fn check_label_value(field: impl Display, value: &str) -> Result<()> {
 /// Whether a key is one of the host's marks, with which it refuses a whole answer.
 pub fn is_mark(key: &str) -> bool {
     ["pintle.dev/owner", "pintle.dev/bucket", "pintle.dev/mark"].contains(&key)
-        || key.starts_with("finalized.pintle.dev/")
+        || key.starts_with("teardown.pintle.dev/")
 }
 
 /// The name of a container's port.
@@ -102,6 +102,14 @@ fn is_dns_name(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_marks_are_the_hosts() {
+        use pintle_plan::marks::{BUCKET_LABEL, MARK_ANNOTATION, OWNER_LABEL};
+        assert!(
+            [OWNER_LABEL, BUCKET_LABEL, MARK_ANNOTATION, pintle_plan::Plugin::TEARDOWN_PREFIX].into_iter().all(is_mark)
+        );
+    }
 
     #[test]
     fn a_service_name_is_a_label_that_starts_with_a_letter() {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 /// How a Service that selects Pods is reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum ServiceType {
     /// From inside the cluster.
     #[default]

@@ -11,6 +11,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{Condition, Error, ObjectRef, Result, Untyped, View, decode};
+use crate::{items, text};
 
 /// Labels or annotations.
 pub type Labels = BTreeMap<String, String>;
@@ -73,6 +74,11 @@ impl<K> Object<K> {
     /// `metadata.generation`, or 0 for a kind that has none.
     pub fn generation(&self) -> i64 {
         self["metadata"]["generation"].as_i64().unwrap_or_default()
+    }
+
+    /// `metadata.creationTimestamp`, which counts whole seconds. An object under review may have none yet.
+    pub fn created(&self) -> Option<crate::Timestamp> {
+        text(&self["metadata"]["creationTimestamp"]).parse().ok()
     }
 
     /// The value of one label.
@@ -176,13 +182,4 @@ impl<K> From<&Object<K>> for ObjectRef {
     fn from(object: &Object<K>) -> Self {
         object.json().into()
     }
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The items of a JSON list. Anything else, a missing field included, has none.
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

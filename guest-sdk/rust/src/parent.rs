@@ -134,7 +134,7 @@ pub(crate) struct Children {
 
 impl Children {
     pub fn new(mut list: Vec<ObservedChild>, home: &str) -> Self {
-        list.sort_by(|a, b| a.target.identity("").cmp(&b.target.identity("")));
+        list.sort_unstable_by(|a, b| a.target.identity("").cmp(&b.target.identity("")));
         Self { list, home: home.to_owned() }
     }
 

@@ -1,18 +1,17 @@
-//! A plugin: its hooks, the manifest that follows from them, and the way from a call to a hook.
-
-use std::any::TypeId;
+//! A plugin: its hooks, and the way from a call to one of them.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::access::{Access, group_and_kind};
+use crate::manifest::Manifest;
 use crate::parent::Children;
 use crate::wit::{policy, types};
 use crate::{
     Departure, Desired, Error, ErrorKind, Kind, Object, ObjectRef, Parent, Result, Review, Timestamp, Verdict, View,
-    decode, schema,
+    decode,
 };
 
 /// Makes a plugin of functions that have [`#[reconcile]`](macro@crate::reconcile) or
@@ -27,23 +26,28 @@ macro_rules! plugin {
     (name = $name:expr, $($hook:path),+ $(,)?) => {
         /// This plugin.
         pub fn plugin() -> $crate::Plugin {
-            let mut plugin = $crate::Plugin::new($name, env!("CARGO_PKG_VERSION"));
-            $(<$hook as $crate::__private::Hook>::register(&mut plugin);)+
-            plugin
+            $crate::Plugin::of::<PintlePlugin>()
+        }
+
+        #[doc(hidden)]
+        pub enum PintlePlugin {}
+
+        impl $crate::__private::Definition for PintlePlugin {
+            fn register(plugin: &mut $crate::Plugin) {
+                $(<$hook as $crate::__private::Hook>::register(plugin);)+
+            }
+
+            fn manifest() -> $crate::Value {
+                let mut manifest = $crate::__private::Manifest::default();
+                $(<$hook as $crate::__private::Hook>::describe(&mut manifest);)+
+                manifest.finish($name, env!("CARGO_PKG_VERSION"))
+            }
         }
 
         #[cfg(target_family = "wasm")]
         #[allow(unsafe_code)]
         const _: () = {
-            struct This;
-
-            impl $crate::__private::Definition for This {
-                fn plugin() -> $crate::Plugin {
-                    plugin()
-                }
-            }
-
-            type Exports = $crate::__private::Exports<This>;
+            type Exports = $crate::__private::Exports<PintlePlugin>;
             $crate::__private::bindings::export!(Exports with_types_in $crate::__private::bindings);
         };
     };
@@ -59,6 +63,7 @@ pub struct NoConfig {}
 
 /// What a `finalize` hook answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Teardown {
     /// The parent stays for now, and the [`Desired`] should hold meanwhile.
     Pending,
@@ -71,20 +76,30 @@ pub enum Teardown {
 pub trait Hook {
     /// Adds it to a plugin.
     fn register(plugin: &mut Plugin);
+    /// Adds it to a manifest.
+    fn describe(manifest: &mut Manifest);
+}
+
+/// Implemented by `plugin!`.
+pub trait Definition {
+    /// Adds every hook.
+    fn register(plugin: &mut Plugin);
+    /// What the plugin tells the host about itself.
+    fn manifest() -> Value;
 }
 
 type Reconcile<K, C> = fn(&Parent<K, C>, &mut Desired) -> Result<()>;
 type Finalize<K, C> = fn(&Parent<K, C>, Departure, &mut Desired) -> Result<Teardown>;
-type Judge<K, C> = fn(&Review<K, C>, &mut Verdict) -> Result<()>;
+pub(crate) type Judge<K, C> = fn(&Review<K, C>, &mut Verdict) -> Result<()>;
 type Answer = Result<(types::Desired, Teardown)>;
 
 /// The hooks and options of one parent kind.
 pub struct Reconciler<K, C> {
     reconcile: Reconcile<K, C>,
-    finalize: Option<Finalize<K, C>>,
-    role: &'static str,
-    labels: &'static str,
-    annotations: &'static str,
+    pub(crate) finalize: Option<Finalize<K, C>>,
+    pub(crate) role: &'static str,
+    pub(crate) labels: &'static str,
+    pub(crate) annotations: &'static str,
 }
 
 #[allow(missing_docs, reason = "these are the options of `#[reconcile]`")]
@@ -113,30 +128,12 @@ impl<K, C> Reconciler<K, C> {
 /// A [`Reconciler`] of any kind.
 trait AnyReconciler: Send + Sync {
     fn serves(&self, parent: &ObjectRef) -> bool;
-    fn finalizes(&self) -> bool;
-    fn entry(&self) -> Value;
-    fn crd(&self) -> Option<Value>;
     fn call(&self, object: Object, observed: types::Observed, why: Option<Departure>) -> Answer;
 }
 
 impl<K: Kind, C: DeserializeOwned> AnyReconciler for Reconciler<K, C> {
     fn serves(&self, parent: &ObjectRef) -> bool {
         (parent.group(), parent.kind.as_str()) == group_and_kind::<K>()
-    }
-
-    fn finalizes(&self) -> bool {
-        self.finalize.is_some()
-    }
-
-    fn entry(&self) -> Value {
-        json!({
-            "apiVersion": K::API_VERSION, "kind": K::KIND, "role": self.role, "finalize": self.finalizes(),
-            "labelSelector": self.labels, "annotationSelector": self.annotations,
-        })
-    }
-
-    fn crd(&self) -> Option<Value> {
-        K::crd()
     }
 
     fn call(&self, object: Object, observed: types::Observed, why: Option<Departure>) -> Answer {
@@ -161,71 +158,39 @@ type AnyJudge = dyn Fn(&policy::Request, &mut Verdict) -> Result<()> + Send + Sy
 
 /// What [`plugin!`] makes.
 pub struct Plugin {
-    name: &'static str,
-    version: &'static str,
     reconcilers: Vec<Box<dyn AnyReconciler>>,
     policies: Vec<(Access, Box<AnyJudge>)>,
-    access: Access,
-    config: Option<(TypeId, fn() -> Value)>,
+    #[cfg(not(target_family = "wasm"))]
+    manifest: fn() -> Value,
 }
 
 impl Plugin {
     #[doc(hidden)]
-    pub fn new(name: &'static str, version: &'static str) -> Self {
-        Self { name, version, reconcilers: Vec::new(), policies: Vec::new(), access: Access::default(), config: None }
+    pub fn of<D: Definition>() -> Self {
+        let mut plugin = Self {
+            reconcilers: Vec::new(),
+            policies: Vec::new(),
+            #[cfg(not(target_family = "wasm"))]
+            manifest: D::manifest,
+        };
+        D::register(&mut plugin);
+        plugin
     }
 
     #[doc(hidden)]
-    pub fn add_reconciler<K, C>(&mut self, reconciler: Reconciler<K, C>, access: &Access)
-    where
-        K: Kind,
-        C: DeserializeOwned + JsonSchema + 'static,
-    {
-        self.add_needs::<C>(access);
+    pub fn add_reconciler<K: Kind, C: DeserializeOwned + 'static>(&mut self, reconciler: Reconciler<K, C>) {
         self.reconcilers.push(Box::new(reconciler));
     }
 
     #[doc(hidden)]
-    pub fn add_policy<K, C>(&mut self, judge: Judge<K, C>, access: &Access)
-    where
-        K: View,
-        C: DeserializeOwned + JsonSchema + 'static,
-    {
-        self.add_needs::<C>(access);
-        self.policies.push((access.clone(), Box::new(move |request, verdict| judge(&Review::new(request)?, verdict))));
-    }
-
-    fn add_needs<C: JsonSchema + 'static>(&mut self, access: &Access) {
-        self.access.extend(access);
-        if TypeId::of::<C>() != TypeId::of::<NoConfig>() {
-            let (config, _) = self.config.get_or_insert((TypeId::of::<C>(), schema::of_config::<C>));
-            assert!(*config == TypeId::of::<C>(), "a plugin has one configuration: give its hooks the same type");
-        }
+    pub fn add_policy<K: View, C: DeserializeOwned + 'static>(&mut self, judge: Judge<K, C>, access: Access) {
+        self.policies.push((access, Box::new(move |request, verdict| judge(&Review::new(request)?, verdict))));
     }
 
     /// What the plugin tells the host about itself, CRDs included.
+    #[cfg(not(target_family = "wasm"))]
     pub fn manifest(&self) -> Value {
-        let reconcilers = || self.reconcilers.iter();
-        let hooks = [
-            (!self.reconcilers.is_empty()).then_some("reconcile"),
-            reconcilers().any(|reconciler| reconciler.finalizes()).then_some("finalize"),
-            (!self.policies.is_empty()).then_some("review"),
-        ];
-        let mut manifest = json!({
-            "name": self.name.replace('_', "-"),
-            "version": self.version,
-            "hooks": hooks.into_iter().flatten().collect::<Value>(),
-            "parents": reconcilers().map(|reconciler| reconciler.entry()).collect::<Value>(),
-            "crds": reconcilers().filter_map(|reconciler| reconciler.crd()).collect::<Value>(),
-            "access": self.access.to_json(),
-        });
-        if !self.policies.is_empty() {
-            manifest["policy"] = Access::policy(self.policies.iter().map(|(access, _)| access));
-        }
-        if let Some((_, config_schema)) = self.config {
-            manifest["configSchema"] = config_schema();
-        }
-        manifest
+        (self.manifest)()
     }
 
     /// Calls `finalize` for a parent that has a reason to leave, and otherwise `reconcile`.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::hash::hash_json;
-use crate::object::items;
+use crate::value::items;
 use crate::{Object, ObjectRef, Result, cluster};
 
 /// An entry for `env` whose value arrives as it is. The kubelet would otherwise expand `$(NAME)` and halve `$$`.

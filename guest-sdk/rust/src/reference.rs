@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::object::text;
+use crate::value::text;
 use crate::{ChildState, Kind, ObjectRef, ObservedChild};
 
 /// Group, kind, namespace and name: what makes two references the same.

@@ -6,6 +6,7 @@ pub use bindings::exports::pintle::plugin::{manifest, policy, reconciler};
 pub use bindings::pintle::plugin::{cluster, log, types};
 
 use crate::Plugin;
+use crate::plugin::Definition;
 
 #[allow(missing_docs, unsafe_code, clippy::all, reason = "generated")]
 pub mod bindings {
@@ -18,26 +19,25 @@ pub mod bindings {
     });
 }
 
-/// Implemented by `plugin!`.
-pub trait Definition {
-    /// The plugin to export.
-    fn plugin() -> Plugin;
-}
-
 /// The exports of the plugin that `D` defines.
 pub struct Exports<D>(PhantomData<D>);
 
+/// A panic traps, and a trap alone does not say what went wrong.
+fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| crate::log::error(panic)));
+}
+
 impl<D: Definition> Exports<D> {
     fn start() -> Plugin {
-        // A panic traps, and a trap alone does not say what went wrong.
-        std::panic::set_hook(Box::new(|panic| crate::log::error(panic)));
-        D::plugin()
+        log_panics();
+        Plugin::of::<D>()
     }
 }
 
 impl<D: Definition> manifest::Guest for Exports<D> {
     fn describe() -> String {
-        Self::start().manifest().to_string()
+        log_panics();
+        D::manifest().to_string()
     }
 }
 

@@ -9,9 +9,5 @@ pub const UNDER_A_LIMIT: &[(&str, &str)] = &[("MIMALLOC_ARENA_EAGER_COMMIT", "0"
 /// Where huge pages are the default, each 2 MiB in which the allocator uses anything would be resident.
 pub fn refuse_huge_pages() {
     #[cfg(target_os = "linux")]
-    #[expect(unsafe_code, reason = "it is a system call")]
-    // SAFETY: it takes plain numbers.
-    unsafe {
-        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize);
-    }
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }

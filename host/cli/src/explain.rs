@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pintle_plan::Key;
+use pintle_plan::Object;
 use pintle_plan::contract::WriteMode;
+use pintle_plan::object::items;
 use pintle_plan::object::text;
 use pintle_plan::report::{ChildReport, Report};
 use pintle_plan::text::printable;
+use serde_json::Value;
 use serde_json::json;
 
 use crate::output::Format;
@@ -28,13 +31,23 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let served = runtime.block_on(args.target.find("explain"))?;
+    let served = crate::connection::block_on(args.target.find("explain"))?;
     let reports: Vec<Report> = served.reports.into_iter().map(|(_, report)| report).collect();
     terminal::print(&match args.output {
         Some(format) => format.value(&json!(reports)),
-        None => reports.iter().map(tree).collect::<Vec<_>>().join("\n"),
+        None => reports.iter().map(tree).collect::<Vec<_>>().join("\n") + &other_conditions(&served.parent),
     })
+}
+
+/// Those that no report repeats.
+fn other_conditions(parent: &Object) -> String {
+    let conditions = items(&parent.value()["status"]["conditions"]).iter();
+    let others = conditions.filter(|it| !["Ready", "Reconciling", "Stalled"].contains(&text(&it["type"])));
+    let line = |condition: &Value| {
+        let [kind, status, reason, message] = ["type", "status", "reason", "message"].map(|it| text(&condition[it]));
+        printable(format!("{kind}={status}: {reason}: {message}").trim_end_matches([':', ' ']), 4096) + "\n"
+    };
+    others.map(line).collect()
 }
 
 /// Each child hangs under the last sibling that it comes after.
@@ -90,6 +103,16 @@ fn remarks(child: &ChildReport, pass_failed: bool) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plugins_own_conditions_are_shown() {
+        let conditions =
+            json!([{"type": "Ready", "status": "True"}, {"type": "Accepted", "status": "False", "reason": "Taken"}]);
+        assert_eq!(
+            other_conditions(&Object::new(json!({"status": {"conditions": conditions}}))),
+            "Accepted=False: Taken\n"
+        );
+    }
 
     #[test]
     fn children_hang_under_what_they_come_after() {

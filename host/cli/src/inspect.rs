@@ -4,13 +4,12 @@ use std::fmt::Write as _;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use indicatif::HumanBytes;
-use pintle_plan::access::Rule;
-use pintle_plan::manifest::{Manifest, ParentKind, PolicyNeeds, Role};
+use pintle_plan::manifest::{Manifest, PolicyNeeds};
 use pintle_plan::object::text;
 use pintle_plan::text::printable;
 use serde_json::json;
 
+use crate::describe;
 use crate::output::Format;
 use crate::{load, terminal};
 
@@ -20,7 +19,7 @@ use crate::{load, terminal};
     after_help = "Examples:\n  pintle inspect site.wasm\n  pintle inspect site.wasm -o json | jq '.manifest.crds[]'"
 )]
 pub struct Args {
-    /// A component file, or a plugin folder to build first
+    /// A component file, a plugin folder to build first, or an oci:// reference
     plugin: PathBuf,
     /// Print the whole manifest in this format, instead of a summary
     #[arg(short, long, value_name = "FORMAT")]
@@ -48,11 +47,11 @@ fn summary(manifest: &Manifest, digest: &str, size: usize) -> String {
         ("Name", vec![manifest.name.clone()]),
         ("Version", vec![manifest.version.clone()]),
         ("Digest", vec![digest.to_owned()]),
-        ("Size", vec![format!("{} ({size} bytes)", HumanBytes(size as u64))]),
+        ("Size", vec![format!("{:.2} KiB ({size} bytes)", size as f64 / 1024.0)]),
         ("Hooks", vec![hooks.join(", ")]),
-        ("Parents", manifest.parents.iter().map(describe_parent).collect()),
+        ("Parents", manifest.parents.iter().map(describe::parent).collect()),
         ("CRDs", manifest.crds.iter().map(|crd| text(&crd["metadata"]["name"]).to_owned()).collect()),
-        ("Access", manifest.access.objects.iter().map(describe_rule).collect()),
+        ("Access", manifest.access.objects.iter().map(describe::rule).collect()),
         ("Reach", vec![reach.to_owned()]),
         ("Config", config.collect()),
     ];
@@ -71,32 +70,6 @@ fn summary(manifest: &Manifest, digest: &str, size: usize) -> String {
         }
     }
     out
-}
-
-pub fn describe_parent(parent: &ParentKind) -> String {
-    let role = match parent.role {
-        Role::Owner => "owner",
-        Role::Decorator => "decorator",
-    };
-    let mut line = format!("{} ({}), as {role}", parent.kind, parent.api_version);
-    for (what, selector) in [("labels", &parent.label_selector), ("annotations", &parent.annotation_selector)] {
-        if !selector.is_empty() {
-            let _ = write!(line, ", with {what} {selector}");
-        }
-    }
-    line
-}
-
-pub fn describe_rule(rule: &Rule) -> String {
-    let group = if rule.group.is_empty() { String::new() } else { format!(".{}", rule.group) };
-    let verbs: Vec<&str> = rule.verbs.iter().map(|verb| verb.as_str()).collect();
-    let mut line = format!("{}{group}: {}", rule.kind, verbs.join(", "));
-    for (what, limited_to) in [("named", &rule.names), ("in", &rule.namespaces)] {
-        if !limited_to.is_empty() {
-            let _ = write!(line, "; only {what} {}", limited_to.join(", "));
-        }
-    }
-    line
 }
 
 #[cfg(test)]

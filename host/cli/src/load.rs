@@ -1,6 +1,9 @@
 //! Loads the plugin that a command names, for a few calls.
 
+use std::io::IsTerminal as _;
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use pintle_plan::Plugin;
@@ -8,7 +11,9 @@ use pintle_plan::manifest::Manifest;
 use pintle_sandbox::{Limits, Options, Program, Sandbox, default_cache_dir, read_component};
 use serde_json::json;
 
-use crate::{build, input, logging};
+use crate::{build, input, logging, terminal};
+
+const NOTICEABLE: Duration = Duration::from_secs(1);
 
 /// The plugin with the configuration in this file, or with none.
 pub fn configured(manifest: &Manifest, config: Option<&Path>) -> Result<Plugin> {
@@ -27,8 +32,18 @@ pub fn component(plugin: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn compile(plugin: &Path, component: &[u8]) -> Result<Program> {
-    // The sandbox warns of a cache that it cannot use.
+    let (_loading, ended) = mpsc::channel::<()>();
+    let news = format!("Compiling {}", plugin.display());
+    std::thread::spawn(move || {
+        if std::io::stderr().is_terminal() && ended.recv_timeout(NOTICEABLE) == Err(RecvTimeoutError::Timeout) {
+            terminal::note(&news);
+        }
+    });
+    sandbox()?.load(component, Limits::default()).with_context(|| format!("cannot load {}", plugin.display()))
+}
+
+pub fn sandbox() -> Result<Sandbox> {
+    // It warns of a cache that it cannot use.
     logging::start(logging::Format::Text);
-    let sandbox = Sandbox::new(Options { cache_dir: default_cache_dir(), concurrency: 1, compiler: None })?;
-    sandbox.load(component, Limits::default()).with_context(|| format!("cannot load {}", plugin.display()))
+    Ok(Sandbox::new(Options { cache_dir: default_cache_dir(), concurrency: 1, compiler: None })?)
 }

@@ -5,26 +5,27 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use pintle_cluster::Cluster;
+use pintle_engine::Error;
 use pintle_engine::endpoint::{Endpoint, Line};
 use pintle_plan::text::printable;
 use pintle_plan::{Key, timestamp};
 use serde_json::json;
 
 use crate::connection::block_on;
-use crate::{target, terminal};
+use crate::{logging, target, terminal};
 
 const POLL: Duration = Duration::from_secs(1);
 
 /// Show what a running plugin has logged lately
 #[derive(clap::Args)]
 #[command(after_help = "\
-NAME is a Plugin in the namespace, or else a ClusterPlugin or a file's plugin. You must be allowed to
+NAME is a Plugin in the namespace, or else a ClusterPlugin or a file's plugin. You must be allowed to \
 get that resource, or a file's ledger.
 
 Examples:
   pintle logs site
   pintle logs shop -n team-a --follow
-  pintle logs site site/hello --json")]
+  pintle logs site site/hello -o json")]
 pub struct Args {
     /// The plugin
     name: String,
@@ -34,9 +35,9 @@ pub struct Args {
     /// Go on printing new lines
     #[arg(short, long)]
     follow: bool,
-    /// Print each line as a JSON object
-    #[arg(long)]
-    json: bool,
+    /// The form of each line
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: logging::Format,
     #[command(flatten)]
     hosts: target::Hosts,
 }
@@ -44,19 +45,26 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     block_on(async {
         let (cluster, namespace) = args.hosts.connect().await?;
-        let id = target::plugin_id(&cluster, &namespace, &args.name).await;
+        let id = target::plugin_id(&cluster, &namespace, &args.name).await?;
         let about = match &args.about {
             Some((kind, name)) => Some(target::resource(&cluster, kind).await?.key(&namespace, name)),
             None => None,
         };
-        let mut read = BTreeMap::new();
+        let (mut read, mut has_answered) = (BTreeMap::new(), false);
         loop {
-            let lines =
-                fetch(&cluster, args.hosts.find(&cluster, &namespace).await?, &id, about.as_ref(), &mut read).await?;
-            let lines = lines.with_context(|| {
-                format!("no running host serves the plugin {id}: check its name, and a Plugin's namespace")
-            })?;
-            let text: String = lines.iter().map(|line| show(line, args.json) + "\n").collect();
+            let poll = async {
+                let hosts = args.hosts.find(&cluster, &namespace).await?;
+                fetch(&cluster, hosts, &id, about.as_ref(), &mut read).await?.with_context(|| {
+                    format!("no running host serves the plugin {id}: check its name, and a Plugin's namespace")
+                })
+            };
+            // Following outlasts a restart of the host, but not the user's rights.
+            let may_pass =
+                |error: &anyhow::Error| has_answered && !matches!(error.downcast_ref(), Some(Error::Usage(_)));
+            let lines = poll.await.or_else(|error| if may_pass(&error) { Ok(Vec::new()) } else { Err(error) })?;
+            has_answered = true;
+            let text: String =
+                lines.iter().map(|line| show(line, matches!(args.output, logging::Format::Json)) + "\n").collect();
             if !terminal::print_while_read(&text)? || !args.follow {
                 return Ok(());
             }

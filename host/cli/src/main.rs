@@ -5,10 +5,12 @@ mod build;
 mod cases;
 mod completions;
 mod connection;
+mod describe;
 mod dev;
 mod diff;
 mod embedded;
 mod explain;
+mod files;
 mod import;
 mod input;
 mod inspect;
@@ -17,6 +19,7 @@ mod load;
 mod logging;
 mod logs;
 mod new;
+mod offline;
 mod output;
 mod push;
 mod record;
@@ -31,6 +34,7 @@ mod sheet;
 mod target;
 mod tenants;
 mod terminal;
+mod values;
 mod webhook;
 
 use std::process::ExitCode;
@@ -47,6 +51,9 @@ struct Cli {
 }
 
 const EXAMPLES: &str = "\
+Every command exits with 2 on an error, and with 1 if its answer is no: a build differs, a case fails, a policy \
+refuses, a rollout stops.
+
 Examples:
   pintle new shop --lang python              Start a plugin
   pintle build plugins/site -o site.wasm     Build a plugin
@@ -86,30 +93,32 @@ enum Command {
     },
 }
 
-fn dispatch(command: Command) -> Result<()> {
+/// Returns the answer to the command's question. A command that only acts has the answer yes.
+fn dispatch(command: Command) -> Result<bool> {
     match command {
-        Command::Run(args) => run::run(&args),
-        Command::Dev(args) => dev::run(&args),
-        Command::Explain(args) => explain::run(&args),
-        Command::Logs(args) => logs::run(&args),
-        Command::New(args) => new::run(&args),
-        Command::Import(args) => import::run(&args),
-        Command::Build(args) => build::run(&args),
-        Command::Inspect(args) => inspect::run(&args),
-        Command::Render(args) => render::run(&args),
-        Command::Push(args) => push::run(&args),
-        Command::Install(args) => install::run(&args),
-        Command::Rollout(args) => rollout::run(&args),
-        Command::Release(args) => release::run(&args),
-        Command::Test(args) => terminal::verdict(cases::run(&args)),
-        Command::Diff(args) => terminal::verdict(diff::run(&args)),
-        Command::Record(args) => record::run(&args),
-        Command::Replay(args) => terminal::verdict(replay::run(&args)),
-        Command::Completions(args) => completions::run(&args),
+        Command::Run(args) => return run::run(&args),
+        Command::Render(args) => return render::run(&args),
+        Command::Test(args) => return cases::run(&args),
+        Command::Diff(args) => return diff::run(&args),
+        Command::Replay(args) => return replay::run(&args),
+        Command::Rollout(args) => return rollout::run(&args),
+        Command::Dev(args) => dev::run(&args)?,
+        Command::New(args) => new::run(&args)?,
+        Command::Import(args) => import::run(&args)?,
+        Command::Build(args) => build::run(&args)?,
+        Command::Inspect(args) => inspect::run(&args)?,
+        Command::Record(args) => record::run(&args)?,
+        Command::Explain(args) => explain::run(&args)?,
+        Command::Logs(args) => logs::run(&args)?,
+        Command::Push(args) => push::run(&args)?,
+        Command::Install(args) => install::run(&args)?,
+        Command::Release(args) => release::run(&args)?,
+        Command::Completions(args) => completions::run(&args)?,
         Command::Compile { reservation, memory, seconds } => {
             std::process::exit(pintle_sandbox::compile_for_parent([reservation, memory, seconds]).into())
         }
     }
+    Ok(true)
 }
 
 fn main() -> ExitCode {

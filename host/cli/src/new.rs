@@ -69,10 +69,7 @@ pub fn create(dir: &Path, files: Files) -> Result<()> {
 pub fn name_of(dir: &Path) -> Result<&str> {
     let name = dir.file_name().unwrap_or(dir.as_os_str()).to_str().unwrap_or("?");
     ensure!(
-        name.len() <= 63
-            && name.starts_with(|first: char| first.is_ascii_lowercase())
-            && !name.ends_with('-')
-            && name.bytes().all(|letter| matches!(letter, b'a'..=b'z' | b'0'..=b'9' | b'-')),
+        pintle_plan::names::is_dns_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase()),
         "{name:?} cannot name a plugin: use up to 63 lower-case letters, digits and inner hyphens, \
          starting with a letter, as in `web-shop`"
     );

@@ -18,7 +18,7 @@ Examples:
   pintle push site.wasm registry.example.com/plugins/site:1.4
   cosign sign --key cosign.key $(pintle push plugins/site registry.example.com/plugins/site:1.4)")]
 pub struct Args {
-    /// A component file, or a plugin folder to build first
+    /// A component file, a plugin folder to build first, or an oci:// reference
     #[arg(value_name = "FILE")]
     plugin: PathBuf,
     /// The repository and the tag
@@ -30,18 +30,24 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let reference: Reference = args.reference.parse()?;
-    if reference.is_pinned() {
+    if reference.digest().is_some() {
         bail!("cannot push to a digest: give a tag, as in registry.example.com/plugins/site:1.4");
     }
     let component = load::component(&args.plugin)?;
     let manifest = load::compile(&args.plugin, &component)?.manifest().clone();
     let [imports, exports] = interfaces(&component);
-    let upload = Upload { component, name: manifest.name, version: manifest.version, imports, exports };
+    let digest = pintle_plan::text::sha256(&component);
+    let upload = Upload { component, name: manifest.name.clone(), version: manifest.version, imports, exports };
     let access = args.registry.access()?;
     let pushed = async {
         pintle_oci::push(upload, &reference, &access).await.with_context(|| format!("cannot push {reference}"))
     };
-    terminal::print(&format!("{}\n", block_on(pushed)?))
+    let (pinned, name) = (block_on(pushed)?, manifest.name);
+    terminal::print(&format!("{pinned}\n"))?;
+    terminal::note(&format!("A status shows the component's own digest, which is {digest}."));
+    let pushed = pinned.digest().unwrap_or_default();
+    terminal::note(&format!("To wait for its rollout: pintle rollout status {name} --watch --digest {pushed}"));
+    Ok(())
 }
 
 /// The names of the imports, and of the exports.

@@ -1,6 +1,6 @@
 //! `pintle record`: saves one call of a running plugin, with all that it reads.
 
-use std::io::{IsTerminal as _, Write as _};
+use std::io::IsTerminal as _;
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
@@ -12,12 +12,12 @@ use serde_json::json;
 use crate::input::MAX_MIB;
 use crate::output::Format;
 use crate::target::Served;
-use crate::{replay, target, terminal};
+use crate::{connection, files, replay, target, terminal};
 
 /// Save one call of a running plugin with all its reads, for `pintle replay`
 #[derive(clap::Args)]
 #[command(after_help = "\
-The host calls the plugin once more for the purpose, and writes nothing to the parent or its children.
+The host calls the plugin once more for the purpose, and writes nothing to the parent or its children. \
 With --failed, it hands out a call that it has kept instead.
 
 Examples:
@@ -27,7 +27,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     target: target::Args,
-    /// Where to write the recording; json or yaml prints it in that format [default: json]
+    /// Where to write the recording, as YAML if the name ends so; json or yaml prints it in that format [default: json]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Include the values of Secrets, which you must be allowed to read, and the random seed
@@ -44,13 +44,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let file = args.output.as_deref().filter(|file| !matches!(file.to_str(), Some("-" | "json" | "yaml")));
     let encode = |recording: &Recording| match args.output.as_deref().and_then(Path::to_str) {
-        Some("yaml") => Ok(Format::Yaml.value(&json!(recording))),
+        Some(name) if matches!(name.rsplit('.').next(), Some("yaml" | "yml")) => {
+            Ok(Format::Yaml.value(&json!(recording)))
+        }
         // This keeps the fields in their order, with `format` first.
         _ => serde_json::to_string_pretty(recording).map(|json| json + "\n"),
     };
     ensure!(file.is_some() || !std::io::stdout().is_terminal(), "a recording is too long to read here: add -o FILE");
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let mut recording = runtime.block_on(record(args))?;
+    let mut recording = connection::block_on(record(args))?;
     let mut json = encode(&recording)?;
     if json.len() > MAX_MIB << 20 {
         recording.component = None;
@@ -92,8 +93,5 @@ fn write_private(file: &Path, text: &str) -> std::io::Result<()> {
     if file.metadata().is_ok_and(|existing| !existing.is_file()) {
         return std::fs::write(file, text);
     }
-    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-    draft.write_all(text.as_bytes())?;
-    Ok(draft.persist(&file).map(drop)?)
+    files::replace(file, text.as_bytes(), files::PRIVATE)
 }

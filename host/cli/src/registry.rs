@@ -11,6 +11,7 @@ use pintle_plan::text::digest;
 use pintle_sandbox::{MAX_COMPONENT_SIZE, default_cache_dir};
 
 use crate::connection::block_on;
+use crate::files;
 
 const HEADING: &str = "Registry";
 
@@ -54,11 +55,7 @@ pub fn download(reference: &Reference) -> Result<PathBuf> {
     let Artifact { component, .. } = Args::try_parse_from(["pintle"])?.pull(reference, None)?;
     let folder = default_cache_dir().context("there is no cache folder: set PINTLE_CACHE_DIR")?.join("pulled");
     let file = folder.join(format!("{}.wasm", digest(&component, 64)));
-    let stored = fs::create_dir_all(&folder).and_then(|()| {
-        let partial = tempfile::NamedTempFile::new_in(&folder)?;
-        fs::write(&partial, &component)?;
-        Ok(partial.persist(&file)?)
-    });
+    let stored = fs::create_dir_all(&folder).and_then(|()| files::replace(&file, &component, files::PRIVATE));
     stored.with_context(|| format!("cannot write {}", file.display()))?;
     Ok(file)
 }

@@ -3,43 +3,60 @@
 use anyhow::Result;
 use pintle_cluster::Cluster;
 use pintle_engine::DEFAULT_NAMESPACE;
+use pintle_engine::api::{self, Status};
 use pintle_engine::handover::{Released, release};
 use pintle_plan::plugin::split_tenant;
 
 use crate::connection::{self, block_on};
-use crate::{serving, terminal};
+use crate::{target, terminal, values};
 
 /// Stop a plugin, and hand its objects over, unmarked and running
 #[derive(clap::Args)]
 #[command(after_help = "\
-It takes the plugin's marks, owner references, field ownership and finalizer off its children and
+It takes the plugin's marks, owner references, field ownership and finalizer off its children and \
 parents, with your own rights. A host that serves the plugin from a file must be stopped first.
 
 Examples:
   pintle release registry && kubectl delete clusterplugin registry
   pintle release site -n team-a")]
 pub struct Args {
-    /// The name of the ClusterPlugin, or the one in a file's manifest; for a Plugin, NAMESPACE/NAME
+    /// The name of the ClusterPlugin or the Plugin, or the one in a file's manifest
     name: String,
-    /// The host's namespace
-    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = serving::namespace)]
-    namespace: String,
+    /// The namespace of a Plugin, or else that of the host [default: the one in the resource's status, or pintle-system]
+    #[arg(short, long, value_parser = values::dns_label)]
+    namespace: Option<String>,
     #[command(flatten)]
     connection: connection::Args,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let Released { children, parents, is_installed } = block_on(async {
+    let (id, Released { children, parents, is_installed }) = block_on(async {
         let cluster = Cluster::connect(args.connection.options()).await?;
-        Ok(release(&cluster, &args.name, &args.namespace).await?)
+        let (id, home) = locate(&cluster, args).await?;
+        let released = release(&cluster, &id, &home).await?;
+        Ok((id, released))
     })?;
     terminal::print(&format!("children released: {children}\nparents released: {parents}\n"))?;
     if is_installed {
-        let resource = match split_tenant(&args.name) {
+        let resource = match split_tenant(&id) {
             Some((namespace, name)) => format!("plugin {name} -n {namespace}"),
-            None => format!("clusterplugin {}", args.name),
+            None => format!("clusterplugin {id}"),
         };
         terminal::note(&format!("It serves nothing now. Remove it with: kubectl delete {resource}"));
     }
     Ok(())
+}
+
+/// The plugin's id, and its host's namespace.
+async fn locate(cluster: &Cluster, Args { name, namespace, .. }: &Args) -> Result<(String, String)> {
+    let id = match namespace {
+        Some(namespace) => match target::plugin_id(cluster, namespace, name).await? {
+            id if id == *name => return Ok((id, namespace.clone())),
+            tenants => tenants,
+        },
+        None => name.clone(),
+    };
+    let (kind, key) = api::locate(&id);
+    let home = target::fetch_if_allowed(cluster, &kind, &key).await?.and_then(|it| Status::of(&it).host_namespace);
+    Ok((id, home.unwrap_or_else(|| DEFAULT_NAMESPACE.into())))
 }

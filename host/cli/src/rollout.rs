@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use pintle_cluster::{Cluster, Permit};
 use pintle_engine::api::{self, COMMAND, Command, Order, Phase, PolicyStatus, PreviewStatus, Status};
 use pintle_plan::request::{Operation, Write};
@@ -70,16 +70,17 @@ struct Target {
     connection: connection::Args,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+/// Returns whether a rollout that was waited for has ended well.
+pub fn run(args: &Args) -> Result<bool> {
     let (Action::Status { target, .. } | Action::Promote { target, .. } | Action::Abort(target)) = &args.action;
     block_on(async {
         let cluster = Cluster::connect(target.connection.options()).await?;
         let name = &match &target.namespace {
             Some(namespace) => api::id(namespace, &target.name),
-            None => crate::target::plugin_id(&cluster, cluster.default_namespace(), &target.name).await,
+            None => crate::target::plugin_id(&cluster, cluster.default_namespace(), &target.name).await?,
         };
         match args.action {
-            Action::Status { watch: true, ref digest, .. } => watch(&cluster, name, digest.as_deref()).await,
+            Action::Status { watch: true, ref digest, .. } => return watch(&cluster, name, digest.as_deref()).await,
             Action::Status { output, .. } => {
                 let (status, _) = read(&cluster, name).await?;
                 terminal::print(&output.map_or_else(|| summary(&status), |format| format.value(&json!(status))))
@@ -88,7 +89,8 @@ pub fn run(args: &Args) -> Result<()> {
                 order(&cluster, name, if force { Order::Force } else { Order::Promote }).await
             }
             Action::Abort(_) => order(&cluster, name, Order::Abort).await,
-        }
+        }?;
+        Ok(true)
     })
 }
 
@@ -103,7 +105,7 @@ async fn read(cluster: &Cluster, name: &str) -> Result<(Status, bool)> {
     Ok((status, is_current))
 }
 
-async fn watch(cluster: &Cluster, name: &str, digest: Option<&str>) -> Result<()> {
+async fn watch(cluster: &Cluster, name: &str, digest: Option<&str>) -> Result<bool> {
     let (digest, mut told) = (digest.and_then(|text| text.rsplit('@').next()), String::new());
     loop {
         let (status, is_current) = read(cluster, name).await?;
@@ -112,8 +114,10 @@ async fn watch(cluster: &Cluster, name: &str, digest: Option<&str>) -> Result<()
             .filter(|_| is_current && (digest.is_none() || status.source_digest.as_deref() == digest));
         if let Some(ready) = ready.filter(|_| !status.is("Reconciling")) {
             terminal::print(&summary(&status))?;
-            ensure!(status.is("Ready"), "the rollout has stopped: {}", ready.reason);
-            return Ok(());
+            if !status.is("Ready") {
+                terminal::note(&format!("the rollout has stopped: {}", ready.reason));
+            }
+            return Ok(status.is("Ready"));
         }
         let news = ready.map_or("waiting for the host", |ready| &ready.message);
         if news != told {

@@ -32,13 +32,14 @@ pub struct Args {
     serving: serving::Args,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &Args) -> Result<bool> {
     if args.dry_run {
-        return terminal::verdict(foresee(args));
+        return foresee(args);
     }
     let files = args.serving.load(&args.plugins)?;
     let options = args.serving.options(args.connection.options());
-    serving::until_signalled(async |shutdown| Ok(pintle_engine::run(options, files, shutdown).await?))
+    serving::until_signalled(async |shutdown| Ok(pintle_engine::run(options, files, shutdown).await?))?;
+    Ok(true)
 }
 
 /// Whether there is nothing to write.

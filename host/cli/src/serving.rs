@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -12,10 +13,13 @@ use pintle_sandbox::{Compiler, Limits};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::values;
 use crate::{allocator, build, input, logging, tenants, terminal, webhook};
 
 pub const COMPILE: &str = "compile-for-host";
 const TUNING: &str = "Limits and timers";
+/// Any that has a Python interpreter in it, and hardly any other.
+const LARGE_COMPONENT: usize = 4 << 20;
 /// Each needs a slot in the sandbox's pool.
 const MOST_CALLS_AT_ONCE: usize = 64;
 
@@ -26,7 +30,7 @@ pub struct Args {
     #[arg(long = "config", value_name = "NAME=FILE", value_parser = named_file)]
     configs: Vec<(String, PathBuf)>,
     /// Serve only this namespace, and keep the Leases and ledgers in it
-    #[arg(short, long, value_parser = namespace)]
+    #[arg(short, long, value_parser = values::dns_label)]
     namespace: Option<String>,
     /// How many parents are reconciled at once
     #[arg(long, default_value_t = 16, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -52,7 +56,7 @@ pub struct Args {
     call_timeout: Duration,
     /// The memory that one call of a plugin may take
     #[arg(long, default_value = "128Mi", value_name = "SIZE", value_parser = size, help_heading = TUNING)]
-    memory_limit: usize,
+    call_memory: usize,
     /// The processor time that compiling one component may take
     #[arg(long, default_value = "5m", value_name = "TIME", value_parser = duration, help_heading = TUNING)]
     compile_timeout: Duration,
@@ -84,14 +88,15 @@ impl Args {
             components: plugins.iter().map(|plugin| build::resolve(plugin)).collect::<Result<_>>()?,
             configs,
             read_config: |path, manifest| input::read_config(path, manifest).map_err(|error| format!("{error:#}")),
-            limits: Limits { memory: self.memory_limit, time: self.call_timeout, ..Limits::default() },
+            limits: Limits { memory: self.call_memory, time: self.call_timeout, ..Limits::default() },
             compiler: Compiler {
                 program: own_program()?,
                 subcommand: COMPILE,
                 environment: allocator::UNDER_A_LIMIT,
                 memory: self.compile_memory,
                 time: self.compile_timeout,
-                turn: None,
+                in_turn_from: LARGE_COMPONENT,
+                turn: Arc::default(),
             },
         };
         Ok(files.load(usize::from(self.workers).min(MOST_CALLS_AT_ONCE))?)
@@ -158,11 +163,4 @@ fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
     let pair = text.split_once('=').filter(|(name, file)| !name.is_empty() && !file.is_empty() && *file != "-");
     pair.map(|(name, file)| (name.to_owned(), file.into()))
         .ok_or("write the plugin's name and a file, as in site=config.yaml")
-}
-
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_valid = (1..=63).contains(&text.len())
-        && text.chars().all(|character| matches!(character, 'a'..='z' | '0'..='9' | '-'))
-        && text.trim_matches('-') == text;
-    is_valid.then(|| text.to_owned()).ok_or("a namespace has at most 63 lower-case letters, digits and inner dashes")
 }

@@ -10,7 +10,8 @@ use pintle_engine::api::{self, PLUGINS};
 use pintle_engine::endpoint::{Endpoint, find_hosts};
 use pintle_plan::marks::Mark;
 use pintle_plan::report::Report;
-use pintle_plan::{Object, Resource};
+use pintle_plan::request::Refusal;
+use pintle_plan::{Key, Object, Resource};
 
 use crate::connection;
 
@@ -32,7 +33,7 @@ pub struct Hosts {
     namespace: Option<String>,
     /// Ask the host at this address, instead of finding it through its Lease
     #[arg(long, value_name = "ADDR")]
-    host: Option<SocketAddr>,
+    address: Option<SocketAddr>,
     #[command(flatten)]
     connection: connection::Args,
 }
@@ -76,7 +77,7 @@ impl Hosts {
     }
 
     pub async fn find(&self, cluster: &Cluster, namespace: &str) -> Result<BTreeSet<Endpoint>> {
-        Ok(match self.host {
+        Ok(match self.address {
             Some(address) => [Endpoint::Direct(address)].into(),
             None => find_hosts(cluster, namespace).await?,
         })
@@ -84,9 +85,21 @@ impl Hosts {
 }
 
 /// The id of the Plugin with this name in the namespace, if the user can see one. Otherwise `name` is the id.
-pub async fn plugin_id(cluster: &Cluster, namespace: &str, name: &str) -> String {
-    let tenants = cluster.fetch(&PLUGINS, &PLUGINS.key(namespace, name)).await.ok().flatten();
-    tenants.map_or_else(|| name.to_owned(), |_| api::id(namespace, name))
+pub async fn plugin_id(cluster: &Cluster, namespace: &str, name: &str) -> Result<String> {
+    if name.contains('/') {
+        return Ok(name.to_owned());
+    }
+    let tenants = fetch_if_allowed(cluster, &PLUGINS, &PLUGINS.key(namespace, name)).await?;
+    Ok(tenants.map_or_else(|| name.to_owned(), |_| api::id(namespace, name)))
+}
+
+/// What is not ours to read is taken not to be there.
+pub async fn fetch_if_allowed(
+    cluster: &Cluster,
+    resource: &Arc<Resource>,
+    key: &Key,
+) -> Result<Option<Object>, Refusal> {
+    cluster.fetch(resource, key).await.or_else(|refusal| if refusal.code == 403 { Ok(None) } else { Err(refusal) })
 }
 
 impl Args {
@@ -108,7 +121,8 @@ impl Args {
             (_, Some(mark), _) => Err(anyhow!("{key} is a child, not a parent: {command} {}", mark.parent)),
             (_, _, Some(error)) => Err(anyhow!("no host that answers serves {key}; {error}")),
             _ => Err(anyhow!(
-                "no running host serves {key}: start one with `pintle run`, or check its plugin's selectors"
+                "no running host serves {key}: start one with `pintle run`, or check its plugin's selectors. \
+                 An object that a plugin only patches shows under the parent that patches it"
             )),
         }
     }

@@ -21,7 +21,7 @@ pub struct Args {
     tenant_cache: usize,
     /// The memory of one call
     #[arg(long, default_value = "128Mi", value_name = "SIZE", value_parser = size)]
-    tenant_memory: usize,
+    tenant_call_memory: usize,
     /// The processor time of one call
     #[arg(long, default_value = "1s", value_name = "TIME", value_parser = duration)]
     tenant_call_timeout: Duration,
@@ -49,7 +49,7 @@ impl Args {
             plugins: self.tenant_plugins.into(),
             component_size: self.tenant_component_size,
             cache: self.tenant_cache,
-            memory: self.tenant_memory,
+            memory: self.tenant_call_memory,
             time: self.tenant_call_timeout,
             cpu_percent: self.tenant_cpu,
             writes_per_second: self.tenant_writes,

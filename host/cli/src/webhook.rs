@@ -6,7 +6,7 @@ use std::time::Duration;
 use pintle_engine::api::units::duration;
 use pintle_engine::{WebhookAddress, WebhookOptions};
 
-use crate::serving;
+use crate::values;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
     /// The Service in the host's namespace whose port 443 leads there
-    #[arg(long, value_name = "NAME", value_parser = serving::namespace, requires = "webhook_listen")]
+    #[arg(long, value_name = "NAME", value_parser = values::dns_label, requires = "webhook_listen")]
     webhook_service: Option<String>,
     /// Where the API server finds a host outside the cluster [default: the address that is listened on]
     #[arg(long, value_name = "HOST:PORT", value_parser = address, requires = "webhook_listen", conflicts_with = "webhook_service")]

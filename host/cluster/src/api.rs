@@ -253,7 +253,7 @@ where
         let may_pass = refusal.reason == UNREACHABLE || refusal.code == 429 || refusal.code >= 500;
         let delay = backoff.next(refusal.retry_after);
         let give_up = *give_up.get_or_insert_with(|| Instant::now() + PATIENCE);
-        if !may_pass || refusal.is_permanent() || Instant::now() + delay > give_up {
+        if !may_pass || refusal.faults_the_body() || Instant::now() + delay > give_up {
             return Err(refusal);
         }
         sleep(delay).await;

@@ -115,8 +115,8 @@ impl Cluster {
     }
 
     /// A GET of something that is no object, such as a Pod's proxy. The path must be escaped.
-    pub async fn get_path(&self, path: &str) -> Result<bytes::Bytes, Refusal> {
-        self.0.api.send(&Request::get(path.to_owned())).await
+    pub async fn get_path(&self, path: &str, limit: std::time::Duration) -> Result<bytes::Bytes, Refusal> {
+        self.0.api.send_within(&Request::get(path.to_owned()), limit).await
     }
 
     /// `None` if the server must be asked first. It neither waits nor spawns.

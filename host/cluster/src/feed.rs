@@ -1,4 +1,6 @@
 //! Lists a selection, then watches it, and never gives up.
+//!
+//! kube's `watcher` would decode each object, and cannot be told that the server has gone back to an older version.
 
 use std::sync::Arc;
 use std::time::Duration;

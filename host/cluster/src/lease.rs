@@ -9,6 +9,7 @@ use k8s_openapi::api::coordination::v1::Lease as Record;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
+use pintle_plan::Object;
 use pintle_plan::Resource;
 use pintle_plan::request::Refusal;
 use pintle_plan::text::printable;
@@ -26,6 +27,11 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 pub static LEASES: LazyLock<Arc<Resource>> = LazyLock::new(|| {
     Arc::new(Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) })
 });
+
+/// Who a Lease says holds it, even if it has run out.
+pub fn holder(lease: &Object) -> Option<&str> {
+    lease.value()["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
+}
 
 #[derive(Clone, Debug)]
 pub struct LeaseSpec {
@@ -172,7 +178,7 @@ impl Candidate {
                 }
             };
             let message = format!("cannot take the Lease {}: {}", self.title, printable(&refusal.message, 500));
-            if refusal.is_permanent() || matches!(refusal.code, 401 | 403 | 404) {
+            if refusal.faults_the_body() || matches!(refusal.code, 401 | 403 | 404) {
                 let fix = if refusal.code == 403 { "; grant `get`, `create` and `update` on leases there" } else { "" };
                 return Err(Refusal { message: message + fix, ..refusal });
             }

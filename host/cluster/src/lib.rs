@@ -28,7 +28,7 @@ mod write;
 
 pub use cluster::Cluster;
 pub use connect::{ConnectError, Options};
-pub use lease::{LEASES, Lease, LeaseSpec, POLL_INTERVAL, Permit, Vigil};
+pub use lease::{LEASES, Lease, LeaseSpec, POLL_INTERVAL, Permit, Vigil, holder};
 pub use store::{Change, Watch};
 pub use stored::Stored;
 pub use table::Size;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use pintle_cluster::Permit;
+use pintle_plan::identity::CONFIG_MAPS;
 use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::selector::Selector;
@@ -13,14 +14,12 @@ use serde_json::{Value, json};
 use crate::host::{Host, MANAGER};
 
 /// A label with the host's namespace.
-const HOST: &str = "pintle.dev/host";
+const HOST: &str = "pintle.dev/host-namespace";
 /// A label with the tenant's namespace.
 const TENANT: &str = "pintle.dev/tenant";
 /// An annotation with the plugin's id.
 const PLUGIN: &str = "pintle.dev/plugin";
 
-pub static CONFIG_MAPS: LazyLock<Arc<Resource>> =
-    LazyLock::new(|| Arc::new(Resource::core("ConfigMap", "configmaps", true)));
 pub static VALIDATING: LazyLock<Arc<Resource>> = LazyLock::new(|| webhooks("ValidatingWebhookConfiguration"));
 pub static MUTATING: LazyLock<Arc<Resource>> = LazyLock::new(|| webhooks("MutatingWebhookConfiguration"));
 
@@ -49,9 +48,14 @@ pub fn is_the_hosts(key: &Key, home: &str) -> bool {
             || key.is(MUTATING.group(), &MUTATING.kind))
 }
 
+/// A write that is the host's own doing, and no plugin's.
+pub fn own_write(resource: &Arc<Resource>, key: Key, operation: Operation) -> Write {
+    Write { resource: resource.clone(), key, manager: MANAGER.into(), operation }
+}
+
 pub async fn delete(host: &Host, permit: &Permit, resource: &Arc<Resource>, object: &Object) -> Result<(), Refusal> {
     let operation = Operation::Delete { uid: object.uid().into(), resource_version: String::new(), orphan: false };
-    let write = Write { resource: resource.clone(), key: object.key(), manager: MANAGER.into(), operation };
+    let write = own_write(resource, object.key(), operation);
     host.cluster.write(&write, permit).await.map(drop)
 }
 

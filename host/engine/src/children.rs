@@ -140,7 +140,7 @@ impl Children {
     async fn recorded_kinds(&self, access: &Access) -> (Vec<Arc<Resource>>, Failed) {
         let (mut kinds, mut failed) = (Vec::new(), Vec::new());
         for (api_version, kind) in &self.ledger.contents().kinds {
-            let resource = match self.writable(access, api_version, kind).await {
+            let resource = match writable(&self.cluster, access, api_version, kind).await {
                 Ok(resource) => resource,
                 Err(refusal) => {
                     failed.push((kind.clone(), refusal));
@@ -153,17 +153,6 @@ impl Children {
             kinds.extend(resource);
         }
         (kinds, failed)
-    }
-
-    async fn writable(&self, access: &Access, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
-        let (cluster, group) = (&self.cluster, split_api_version(api_version).0);
-        if !access.covers_kind(Verb::Write, group, kind) {
-            return Ok(None);
-        }
-        match cluster.resource(api_version, kind).await? {
-            None => cluster.resource_in_any_version(group, kind).await,
-            served => Ok(served),
-        }
     }
 
     /// The manifest's other kinds, which have children if the ledger was lost.
@@ -202,4 +191,21 @@ async fn synced(resource: &Resource, watch: &Watch) -> Result<(), Refusal> {
         return Ok(());
     }
     tokio::time::timeout(PATIENCE, watch.synced()).await.unwrap_or_else(|_| Err(Refusal::not_synced(&resource.plural)))
+}
+
+/// A kind from a ledger, if the plugin may still write it and the cluster serves it in some version.
+pub async fn writable(
+    cluster: &Cluster,
+    access: &Access,
+    api_version: &str,
+    kind: &str,
+) -> Result<Option<Arc<Resource>>, Refusal> {
+    let group = split_api_version(api_version).0;
+    if !access.covers_kind(Verb::Write, group, kind) {
+        return Ok(None);
+    }
+    match cluster.resource(api_version, kind).await? {
+        None => cluster.resource_in_any_version(group, kind).await,
+        served => Ok(served),
+    }
 }

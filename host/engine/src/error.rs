@@ -93,7 +93,7 @@ impl Patience {
         loop {
             let refusal = match attempt().await {
                 Ok(value) => return Ok(value),
-                Err(refusal) if refusal.is_permanent() || refusal.code == 403 => {
+                Err(refusal) if refusal.faults_the_body() || refusal.code == 403 => {
                     return Err(Error::refused(what, &refusal));
                 }
                 Err(refusal) => refusal,

@@ -7,16 +7,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_plan::Plugin;
-use pintle_plan::manifest::{Manifest, Role};
+use pintle_plan::manifest::Manifest;
 use pintle_plan::text::printable;
 use pintle_sandbox::{Compiler, Limits, default_cache_dir, read_component};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::Error;
+use crate::api::Claim;
 use crate::sandboxes::Sandboxes;
+use crate::scope::Selectors;
 use crate::version::Candidate;
+use crate::{Error, claims};
 
 /// Files are polled, which unlike change events also works for symbolic links, the volumes of a
 /// Pod, and network mounts.
@@ -88,22 +90,24 @@ impl PluginFiles {
                 names => format!("--config names {stray}, but the plugins are: {names}"),
             }));
         }
-        check_one_owner(&loaded)?;
+        check_one_owner(loaded.iter().map(|(_, candidate)| &candidate.plugin.manifest))?;
         Ok(LoadedFiles { loader, sources: loaded })
     }
 }
 
 /// Two owners of the same objects would overwrite each other's status without end.
-fn check_one_owner(loaded: &[(Source, Candidate)]) -> Result<(), Error> {
-    let mut owners = BTreeMap::new();
-    for plugin in loaded.iter().map(|(_, candidate)| &candidate.plugin) {
-        for kind in plugin.manifest.parents.iter().filter(|kind| kind.role == Role::Owner) {
-            let selectors = (kind.label_selector.to_string(), kind.annotation_selector.to_string());
-            if let Some(other) = owners.insert((kind.group(), &kind.kind, selectors), &plugin.id) {
-                let message = format!("{other} and {} both own every {}: run only one of them", plugin.id, kind.kind);
-                return Err(Error::Usage(message));
-            }
+fn check_one_owner<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Result<(), Error> {
+    let mut taken: Vec<(&str, Claim)> = Vec::new();
+    for manifest @ Manifest { name, .. } in manifests {
+        let ours = claims::made_by(manifest, &Selectors::default(), |_| false);
+        if let Some((other, claim)) = taken.iter().find(|(_, theirs)| ours.iter().any(|it| claims::overlap(it, theirs)))
+        {
+            return Err(Error::Usage(format!(
+                "{other} and {name} may own the same {} objects: run only one",
+                claim.kind
+            )));
         }
+        taken.extend(ours.into_iter().map(|claim| (name.as_str(), claim)));
     }
     Ok(())
 }
@@ -187,5 +191,22 @@ impl Source {
             }
             is_changed = std::mem::replace(&mut self.stamps, stamps) != stamps;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_files_may_own_one_kind_only_if_their_selectors_exclude_each_other() {
+        let owning = |name: &str, labels: &str| {
+            let parents = json!([{"apiVersion": "example.com/v1", "kind": "Shop", "labelSelector": labels}]);
+            let manifest = json!({"name": name, "version": "1", "hooks": ["reconcile"], "parents": parents});
+            Manifest::parse(&manifest.to_string()).unwrap()
+        };
+        check_one_owner([owning("a", "tier=1"), owning("b", "tier=2")].iter()).unwrap();
+        let refusal = check_one_owner([owning("a", ""), owning("b", "tier=2")].iter()).unwrap_err();
+        assert_eq!(refusal.to_string(), "a and b may own the same Shop.example.com objects: run only one");
     }
 }

@@ -8,16 +8,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pintle_cluster::{Cluster, Permit};
 use pintle_plan::handover::{unhold, unmark};
 use pintle_plan::identity::split_api_version;
-use pintle_plan::marks::OWNER_LABEL;
-use pintle_plan::plugin::split_tenant;
-use pintle_plan::request::{Operation, Refusal, Write};
+use pintle_plan::marks::{Mark, OWNER_LABEL};
+use pintle_plan::request::{Operation, Refusal};
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
 use pintle_plan::{Object, Plugin, Resource};
 use serde_json::{Value, json};
 
 use crate::api::{self, RELEASED, Status};
-use crate::host::MANAGER;
+use crate::belongings::own_write;
 use crate::ledger::{self, KindName, Ledger};
 use crate::shards::{Group, Layout, Shards};
 use crate::{Error, shipping};
@@ -71,7 +70,7 @@ pub async fn release(cluster: &Cluster, id: &str, home: &str) -> Result<Released
     };
     let [of_file, of_cluster] =
         [ledger::name(id), shipping::LEASE.into()].map(|name| Arc::new(Shards::new(group(name), BTreeMap::new())));
-    let namespace = split_tenant(id).map(|(namespace, _)| namespace.to_owned());
+    let namespace = ledger.contents().namespace();
     let handover = Handover { cluster, permit: &permit, ledger: &ledger, plugin: Plugin::named(id), namespace };
     let work = async {
         let is_still_served = |_| Error::Usage(format!("a host still serves {id}: stop it, and try again"));
@@ -109,12 +108,19 @@ impl Handover<'_> {
     /// Returns whether it has a resource, once its host has stopped it or proves not to be running.
     async fn stop_serving(&self, hosts: &Arc<Shards>) -> Result<bool, Refusal> {
         let (resource, key) = api::locate(&self.plugin.id);
-        if self.cluster.fetch(&resource, &key).await?.is_none() {
+        let is_another_hosts =
+            |it: Object| Status::of(&it).host_namespace.is_some_and(|it| it != self.ledger.key.namespace);
+        let found = match self.cluster.fetch(&resource, &key).await {
+            // Whoever runs a host of one namespace may have no rights beyond it.
+            Err(refusal) if refusal.code == 403 && !resource.namespaced && self.namespace.is_some() => None,
+            found => found?,
+        };
+        if found.is_none_or(is_another_hosts) {
             return Ok(false);
         }
         let operation =
             Operation::Merge { patch: json!({"metadata": {"annotations": {RELEASED: "true"}}}), status: false };
-        let write = Write { resource: resource.clone(), key: key.clone(), manager: MANAGER.into(), operation };
+        let write = own_write(&resource, key.clone(), operation);
         self.cluster.write(&write, self.permit).await?;
         let acknowledged = async {
             let is_stopped =
@@ -156,8 +162,12 @@ impl Handover<'_> {
         let mut edited = 0;
         for resource in kinds {
             let namespace = self.namespace.clone().filter(|_| resource.namespaced);
-            let objects =
+            let mut objects =
                 self.cluster.list(&Selection { resource: resource.clone(), namespace, labels: labels.clone() }).await?;
+            // A cluster-scoped child may be that of a plugin of the same name in another namespace.
+            if let Some(only) = self.namespace.as_ref().filter(|_| !resource.namespaced) {
+                objects.retain(|object| Mark::on(object).is_some_and(|mark| mark.parent.namespace == *only));
+            }
             let edits: Vec<_> = objects.into_iter().map(|object| self.edit(&resource, object, edit)).collect();
             let outcomes: Vec<bool> = stream::iter(edits).buffer_unordered(SIDE_BY_SIDE).try_collect().await?;
             edited += outcomes.into_iter().filter(|is_edited| *is_edited).count();
@@ -169,7 +179,7 @@ impl Handover<'_> {
         let mut attempts = 1..=ATTEMPTS;
         while let Some(patch) = edit(&self.plugin, &object) {
             let operation = Operation::Merge { patch, status: false };
-            let write = Write { resource: resource.clone(), key: object.key(), manager: MANAGER.into(), operation };
+            let write = own_write(resource, object.key(), operation);
             match self.cluster.write(&write, self.permit).await {
                 Err(refusal) if (refusal.is_stale() || refusal.code == 404) && attempts.next().is_some() => {}
                 written => return written.map(|_| true),

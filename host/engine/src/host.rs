@@ -11,8 +11,8 @@ use futures::FutureExt;
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
 use pintle_cluster::{Cluster, Permit};
-use pintle_plan::Resource;
-use pintle_plan::request::{CREATE_ONLY, Operation, Write};
+use pintle_plan::identity::NAMESPACES;
+use pintle_plan::request::{CREATE_ONLY, Operation};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::admission::{Policies, Webhook, WebhookOptions};
+use crate::belongings::own_write;
 use crate::files::LoadedFiles;
 use crate::queue::{Priority, Queue};
 use crate::sandboxes::Sandboxes;
@@ -68,7 +69,7 @@ pub(crate) struct Host {
     pub sandboxes: Arc<Sandboxes>,
     pub tenancies: Tenancies,
     pub policies: Policies,
-    pub loading: shipping::Turns,
+    pub loading: shipping::LoadLimiter,
     pub webhook: Option<Webhook>,
     pub serves_files: bool,
     roster: Mutex<BTreeMap<Arc<str>, Weak<Served>>>,
@@ -102,9 +103,10 @@ pub async fn run(options: Options, files: LoadedFiles, shutdown: CancellationTok
         if !host.serves_files {
             return shipping::serve(&host).await.map(drop);
         }
-        let sources: Vec<_> = files.watch(&mut background).collect();
+        let enrol = |id: String| Served::new(&host, &id, &host.shards(crate::ledger::name(&id)));
+        let sources: Vec<_> = files.watch(&mut background).map(|(id, versions)| (enrol(id), versions)).collect();
         admission::serve_files(&host, &sources, &mut background);
-        try_join_all(sources.into_iter().map(|(id, versions)| lifecycle::serve(&host, id, versions))).await.map(drop)
+        try_join_all(sources.into_iter().map(|(served, versions)| lifecycle::serve(served, versions))).await.map(drop)
     };
     let ended = shutdown.run_until_cancelled(serving).await;
 
@@ -225,13 +227,13 @@ impl Host {
 
     /// Makes the host's namespace if it is missing. If that fails, so does the Lease, and says why.
     async fn make_home(&self) {
-        let resource = Arc::new(Resource::core("Namespace", "namespaces", false));
+        let resource = NAMESPACES.clone();
         let key = resource.key("", &self.home);
         if let Ok(None) = self.cluster.fetch(&resource, &key).await {
             let metadata = json!({"name": key.name, "resourceVersion": CREATE_ONLY});
             let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
             let operation = Operation::Apply { body, status: false };
-            let write = Write { resource, key, manager: MANAGER.into(), operation };
+            let write = own_write(&resource, key, operation);
             let _ = self.cluster.write(&write, &Permit::always()).await;
         }
     }

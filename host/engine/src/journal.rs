@@ -10,7 +10,7 @@ use pintle_plan::recording::Recording;
 use pintle_plan::text::printable;
 use serde::{Deserialize, Serialize};
 
-use crate::live;
+use crate::clock;
 
 const LOG_BYTES: usize = 256 << 10;
 /// What a line costs beyond its text.
@@ -63,7 +63,7 @@ impl Journal {
     }
 
     pub fn note(&self, level: LogLevel, about: &Arc<Key>, text: &str) {
-        let ((lines, bytes), time) = (&mut *self.lines.lock(), live::now());
+        let ((lines, bytes), time) = (&mut *self.lines.lock(), clock::now());
         // Starting from the time, a restarted host goes on where a reader has stopped.
         let number = lines.back().map_or(time * 1000, |last| last.number + 1);
         lines.push_back(Line { number, time, level, about: about.clone(), text: text.to_owned() });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pintle_cluster::{Cluster, Permit};
+use pintle_plan::identity::CONFIG_MAPS;
 use pintle_plan::object::text;
 use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{CREATE_ONLY, Operation, Refusal, Write};
@@ -14,11 +15,12 @@ use pintle_plan::{Key, Object, Resource};
 use serde_json::{Value, json};
 
 use crate::belongings;
-use crate::host::MANAGER;
+use crate::belongings::own_write;
 
 pub const FORMAT: &str = "1";
 /// Starts the key under which the holder of a shard reports to the leader.
 const REPORT: &str = "shard-";
+const EVERYWHERE: &str = "*";
 /// Other replicas write it too.
 const ATTEMPTS: usize = 16;
 
@@ -30,6 +32,8 @@ pub struct Contents {
     /// Of children.
     pub kinds: BTreeSet<KindName>,
     pub parents: BTreeSet<KindName>,
+    /// The namespaces that it has been served in, with `*` for all.
+    pub scopes: BTreeSet<String>,
     /// JSON, or nothing for a plugin that was only ever a file.
     pub versions: String,
 }
@@ -38,7 +42,13 @@ impl Contents {
     /// The kinds of both. The other's versions count only if there are none here.
     fn and(&self, other: &Self) -> Self {
         let versions = if self.versions.is_empty() { &other.versions } else { &self.versions };
-        Self { kinds: &self.kinds | &other.kinds, parents: &self.parents | &other.parents, versions: versions.clone() }
+        let (kinds, parents) = (&self.kinds | &other.kinds, &self.parents | &other.parents);
+        Self { kinds, parents, scopes: &self.scopes | &other.scopes, versions: versions.clone() }
+    }
+
+    /// The only one in which the plugin has served, if there is such.
+    pub fn namespace(&self) -> Option<String> {
+        self.scopes.first().filter(|only| self.scopes.len() == 1 && *only != EVERYWHERE).cloned()
     }
 }
 
@@ -71,7 +81,7 @@ fn kind_name(resource: &Resource) -> KindName {
 
 impl Ledger {
     pub fn new(cluster: Cluster, permit: Permit, namespace: &str, id: &str) -> Self {
-        let resource = belongings::CONFIG_MAPS.clone();
+        let resource = CONFIG_MAPS.clone();
         let key = resource.key(namespace, &name(id));
         let (recorded, wanted, reports, turn) = Default::default();
         Self {
@@ -103,11 +113,13 @@ impl Ledger {
     }
 
     /// Comes before any such parent can get the plugin's finalizer.
-    pub async fn record_parents(&self, kinds: &[Resource]) -> Result<(), Refusal> {
-        let kinds: BTreeSet<KindName> = kinds.iter().map(kind_name).collect();
-        if kinds.is_subset(&self.contents().parents) {
+    pub async fn record_parents(&self, kinds: &[Resource], namespace: Option<&str>) -> Result<(), Refusal> {
+        let (kinds, scope): (BTreeSet<_>, _) = (kinds.iter().map(kind_name).collect(), namespace.unwrap_or(EVERYWHERE));
+        let recorded = self.contents();
+        if kinds.is_empty() || (kinds.is_subset(&recorded.parents) && recorded.scopes.contains(scope)) {
             return Ok(());
         }
+        self.wanted.lock().scopes.insert(scope.to_owned());
         self.wanted.lock().parents.extend(kinds);
         self.sync().await
     }
@@ -143,8 +155,7 @@ impl Ledger {
         }
         let data: BTreeMap<_, _> = reports.iter().map(|(shard, report)| (format!("{REPORT}{shard}"), report)).collect();
         let operation = Operation::Merge { patch: json!({"data": data}), status: false };
-        let write =
-            Write { resource: self.resource.clone(), key: self.key.clone(), manager: MANAGER.into(), operation };
+        let write = own_write(&self.resource, self.key.clone(), operation);
         self.cluster.write(&write, &self.permit).await?;
         self.reports.lock().extend(reports);
         Ok(())
@@ -175,6 +186,7 @@ impl Ledger {
             kinds.iter().map(|(api_version, kind)| format!("{api_version} {kind}\n")).collect()
         };
         let mut data = json!({"format": FORMAT, "kinds": lines(&contents.kinds), "parents": lines(&contents.parents)});
+        data["scopes"] = contents.scopes.iter().map(|scope| format!("{scope}\n")).collect::<String>().into();
         if !contents.versions.is_empty() {
             data["versions"] = contents.versions.as_str().into();
         }
@@ -183,7 +195,7 @@ impl Ledger {
         metadata["resourceVersion"] = version.into();
         let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
         let operation = Operation::Apply { body, status: false };
-        Write { resource: self.resource.clone(), key: self.key.clone(), manager: MANAGER.into(), operation }
+        own_write(&self.resource, self.key.clone(), operation)
     }
 
     async fn fetch(&self) -> Result<(Option<Object>, Contents), Refusal> {
@@ -204,12 +216,18 @@ impl Ledger {
     }
 }
 
+/// The kinds of children in a stored ledger, unless this release cannot read it.
+pub fn kinds_in(ledger: &Object) -> Option<BTreeSet<KindName>> {
+    read(&ledger.value()["data"]).map(|contents| contents.kinds)
+}
+
 fn read(data: &Value) -> Option<Contents> {
     let kind = |line: &str| line.trim().split_once(' ').map(|(api_version, kind)| (api_version.into(), kind.into()));
     let kinds = |key: &str| -> Option<BTreeSet<KindName>> {
         text(&data[key]).lines().filter(|line| !line.trim().is_empty()).map(kind).collect()
     };
-    let contents =
-        Contents { kinds: kinds("kinds")?, parents: kinds("parents")?, versions: text(&data["versions"]).into() };
+    let scopes = text(&data["scopes"]).split_whitespace().map(str::to_owned).collect();
+    let versions = text(&data["versions"]).into();
+    let contents = Contents { kinds: kinds("kinds")?, parents: kinds("parents")?, scopes, versions };
     (data["format"] == FORMAT).then_some(contents)
 }

@@ -15,7 +15,6 @@ use crate::api::{CLUSTER_PLUGINS, RELEASED};
 use crate::crds::{Extent, Installer};
 use crate::error::{Error, Patience, persist};
 use crate::host::{Host, STANDBY_AFTER};
-use crate::ledger;
 use crate::routing::Routing;
 use crate::served::Served;
 use crate::shards::Tenures;
@@ -24,10 +23,9 @@ use crate::version::{Candidate, Version};
 const RETRY: Duration = Duration::from_secs(10);
 
 /// Fails only until the plugin has served for the first time. After that it keeps trying.
-pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Candidate>) -> Result<Infallible, Error> {
-    let shards = host.shards(ledger::name(&id));
-    let served = Served::new(host, &id, &shards);
-    let registration = Registration::new(host);
+pub async fn serve(served: Arc<Served>, candidates: watch::Receiver<Candidate>) -> Result<Infallible, Error> {
+    let (host, id, shards) = (&*served.host, &*served.id, &served.shards);
+    let registration = Registration::new(&served.host);
     let kinds_changed = Arc::new(Notify::new());
     let wake = kinds_changed.clone();
     let tracker = host.cluster.tracker(None, move || wake.notify_one());
@@ -44,7 +42,7 @@ pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Can
         shards.leave().await;
         served.has_started.store(true, Ordering::SeqCst);
         tracing::warn!(plugin = id, "waiting for the ClusterPlugin of this name to be suspended or deleted");
-        while is_installed(host, &id).await {
+        while is_installed(host, id).await {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
@@ -52,8 +50,11 @@ pub async fn serve(host: &Arc<Host>, id: String, candidates: watch::Receiver<Can
 
 /// Its host in turn waits for the file's Lease.
 async fn is_installed(host: &Host, id: &str) -> bool {
-    let resource = host.cluster.fetch(&CLUSTER_PLUGINS, &CLUSTER_PLUGINS.key("", id)).await.ok().flatten();
-    resource.is_some_and(|it| it.value()["spec"]["suspend"] != true && it.annotation(RELEASED).is_none())
+    let key = CLUSTER_PLUGINS.key("", id);
+    // A host that may not read ClusterPlugins goes on without.
+    let resource =
+        persist("look for a ClusterPlugin of this name", || host.cluster.fetch(&CLUSTER_PLUGINS, &key)).await;
+    resource.ok().flatten().is_some_and(|it| it.value()["spec"]["suspend"] != true && !it.is_flagged(RELEASED))
 }
 
 struct Lifecycle {
@@ -165,7 +166,8 @@ impl Lifecycle {
         self.tracker.sweep();
         if !self.tenures.is_empty() {
             let kinds: Vec<_> = version.parent_kinds().cloned().collect();
-            persist("write the plugin's ledger", || served.children.ledger.record_parents(&kinds)).await?;
+            let record = || served.children.ledger.record_parents(&kinds, served.namespace.as_deref());
+            persist("write the plugin's ledger", record).await?;
         }
         served.children.warm_up(&version.plugin.manifest.access, &self.tenures.cached()).await;
         served.activate(Routing::to(version, self.tenures.clone()));

@@ -1,12 +1,12 @@
 //! A real cluster and a sandboxed plugin, as the world of one pass.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use pintle_cluster::Tracker;
-use pintle_plan::call::{Call, CallError, CallResult, FaultKind};
+use pintle_plan::call::{Call, CallResult};
 use pintle_plan::contract::{LogLevel, Millis};
 use pintle_plan::policy::Subject;
+use pintle_plan::preview::DryRun;
 use pintle_plan::recording::Recording;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::world::{Labelled, Selection, View};
@@ -14,6 +14,7 @@ use pintle_plan::{Key, Object, Parent, Resource, World};
 use tokio::sync::OnceCell;
 
 use crate::admission;
+use crate::clock;
 use crate::journal::Journal;
 use crate::served::{Job, Served};
 use crate::shards::Turn;
@@ -35,15 +36,6 @@ pub struct LiveView {
     pub tracker: Arc<Tracker>,
     pub job: Job,
     journal: Arc<Journal>,
-}
-
-pub fn now() -> Millis {
-    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    since_epoch.as_millis().try_into().unwrap_or(Millis::MAX)
-}
-
-pub fn host_fault() -> CallError {
-    CallError::Fault { kind: FaultKind::Trap, message: "the host failed during the call: please report this".into() }
 }
 
 impl<'a> Live<'a> {
@@ -68,11 +60,16 @@ impl<'a> Live<'a> {
         *self.is_current.get_or_init(check).await
     }
 
+    /// The parent's status or finalizer.
+    fn is_bookkeeping(&self, write: &Write) -> bool {
+        write.key == *self.view.job.parent && write.manager == self.version.plugin.manager()
+    }
+
     /// Whom a write impersonates. Statuses, finalizers and events are the host's own doing.
-    pub fn writer(&self, write: &Write) -> Option<String> {
+    fn writer(&self, write: &Write) -> Option<String> {
         let (account, parent) = (self.version.account.as_ref()?, &*self.view.job.parent);
         let is_event = matches!(write.operation, Operation::Create { .. }) && write.key.is("", "Event");
-        if is_event || (write.key == *parent && write.manager == self.version.plugin.manager()) {
+        if is_event || self.is_bookkeeping(write) {
             return None;
         }
         let near = if parent.namespace.is_empty() { &self.served.host.home } else { &parent.namespace };
@@ -82,7 +79,7 @@ impl<'a> Live<'a> {
 
 impl World for Live<'_> {
     fn now(&self) -> Millis {
-        now()
+        clock::now()
     }
 
     fn seed(&self) -> [u8; 32] {
@@ -94,18 +91,13 @@ impl World for Live<'_> {
     }
 
     async fn call(&self, call: Call) -> CallResult {
-        let _turn = self.served.calls.acquire().await;
-        let (program, calls) = (self.version.program.clone(), self.served.meters.calls.clone());
-        self.served
-            .tenant
-            .call(move || calls.observe_closure_duration(|| program.call(call)))
-            .await
-            .unwrap_or_else(|| Err(host_fault()))
+        let program = self.version.program.clone();
+        self.served.calls.run(move || program.call(call)).await
     }
 
     async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
         if self.view.tracker.resource_now(api_version, kind).is_none() {
-            self.served.tenant.pace_write().await;
+            self.served.tenant.pace_request().await;
         }
         self.view.tracker.resource(api_version, kind).await
     }
@@ -154,7 +146,7 @@ impl World for Live<'_> {
             return Err(Refusal::lease_lost());
         }
         let slot = writes.clone().acquire_owned().await;
-        tenant.pace_write().await;
+        tenant.pace_request().await;
         let (cluster, meters, writer) = (cluster.clone(), meters.clone(), self.writer(&write));
         let send = async move {
             let written = cluster.write_as(writer, &write, &turn.tenure.permit).await;
@@ -168,6 +160,17 @@ impl World for Live<'_> {
         } else {
             send.await
         }
+    }
+}
+
+impl DryRun for Live<'_> {
+    async fn dry_run(&self, write: &Write) -> Option<Result<Option<Object>, Refusal>> {
+        // The parent's status and finalizer are no part of a preview.
+        if self.is_bookkeeping(write) {
+            return None;
+        }
+        self.served.tenant.pace_request().await;
+        Some(self.served.cluster.dry_run_as(self.writer(write), write).await)
     }
 }
 

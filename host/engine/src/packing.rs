@@ -1,4 +1,4 @@
-//! A component as a value of a ConfigMap.
+//! A component as text: in a ConfigMap, or in a recording.
 
 use std::io::{Read as _, Write as _};
 
@@ -17,11 +17,7 @@ const LIMIT: usize = (1 << 20) - KEY.len();
 
 /// Gzipped and in base64, or `None` if that does not fit in a ConfigMap. Blocks.
 pub fn pack(component: &[u8]) -> Option<String> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    for part in component.chunks(LIMIT) {
-        encoder.write_all(part).ok().filter(|()| encoder.get_ref().len() <= LIMIT)?;
-    }
-    encoder.finish().ok().filter(|packed| packed.len() <= LIMIT).map(|packed| BASE64_STANDARD.encode(packed))
+    gzip(component, Compression::default(), LIMIT)
 }
 
 /// Takes a plain or a gzipped component from `binaryData`. Blocks.
@@ -39,10 +35,30 @@ pub(crate) fn unpack(config_map: &Object, key: Option<&str>) -> Result<Vec<u8>, 
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(bytes);
     }
+    gunzip(&bytes).map_err(|error| format!("its gzip is damaged ({error}): store it again"))
+}
+
+/// As a recording holds it: of any size, and quickly. Blocks.
+pub(crate) fn for_recording(component: &[u8]) -> Option<String> {
+    gzip(component, Compression::fast(), usize::MAX)
+}
+
+pub fn from_recording(packed: &str) -> Option<Vec<u8>> {
+    gunzip(&BASE64_STANDARD.decode(packed).ok()?).ok()
+}
+
+fn gzip(component: &[u8], level: Compression, limit: usize) -> Option<String> {
+    let mut encoder = GzEncoder::new(Vec::new(), level);
+    for part in component.chunks(LIMIT) {
+        encoder.write_all(part).ok().filter(|()| encoder.get_ref().len() <= limit)?;
+    }
+    encoder.finish().ok().filter(|packed| packed.len() <= limit).map(|packed| BASE64_STANDARD.encode(packed))
+}
+
+fn gunzip(packed: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut component = Vec::new();
     // One byte past the limit is enough for the sandbox to refuse it.
-    let unpacked = GzDecoder::new(bytes.as_slice()).take(MAX_COMPONENT_SIZE as u64 + 1).read_to_end(&mut component);
-    unpacked.map(|_| component).map_err(|error| format!("its gzip is damaged ({error}): store it again"))
+    GzDecoder::new(packed).take(MAX_COMPONENT_SIZE as u64 + 1).read_to_end(&mut component).map(|_| component)
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ const BURST: u32 = 25;
 /// Urgent items in a row, after which a routine one gets a turn.
 const URGENT_STREAK: u32 = 15;
 
-/// Turns are taken between owners, and within each owner between its lanes.
+/// LoadLimiter are taken between owners, and within each owner between its lanes.
 pub trait Item: Clone + Ord + Hash {
     fn owner(&self) -> &str;
     fn lane(&self) -> &str;

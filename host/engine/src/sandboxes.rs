@@ -1,7 +1,8 @@
 //! The host's sandboxes. Tenants have one to themselves, so they cannot fill the pool of the others.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pintle_sandbox::{Limits, Options, Sandbox, StartError};
 
 pub struct Sandboxes {
@@ -9,19 +10,23 @@ pub struct Sandboxes {
     pub limits: Limits,
     pub main: Sandbox,
     options: Options,
-    tenants: OnceLock<Result<Sandbox, String>>,
+    tenants: Mutex<Option<Sandbox>>,
 }
 
 impl Sandboxes {
     pub fn new(options: Options, limits: Limits) -> Result<Self, StartError> {
-        Ok(Self { limits, main: Sandbox::new(options.clone())?, options, tenants: OnceLock::new() })
+        Ok(Self { limits, main: Sandbox::new(options.clone())?, options, tenants: Mutex::default() })
     }
 
     /// It starts with the first tenant.
-    pub fn for_tenants(&self) -> Result<Sandbox, String> {
+    pub fn for_tenants(&self) -> Result<Sandbox, StartError> {
+        let mut started = self.tenants.lock();
+        if let Some(sandbox) = &*started {
+            return Ok(sandbox.clone());
+        }
         let mut options = self.options.clone();
-        // Each may take all the memory that a compiler is allowed.
-        options.compiler.iter_mut().for_each(|compiler| compiler.turn = Some(Arc::default()));
-        self.tenants.get_or_init(|| Sandbox::new(options).map_err(|error| error.to_string())).clone()
+        // Even a small component may be made to take all the memory that a compiler is allowed.
+        options.compiler.iter_mut().for_each(|it| (it.in_turn_from, it.turn) = (0, Arc::default()));
+        Ok(started.insert(Sandbox::new(options)?).clone())
     }
 }

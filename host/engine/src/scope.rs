@@ -3,9 +3,10 @@
 use std::sync::{Arc, LazyLock, Weak};
 
 use pintle_cluster::{Change, Stored, Watch};
+use pintle_plan::identity::NAMESPACES;
 use pintle_plan::selector::Selector;
 use pintle_plan::world::Selection;
-use pintle_plan::{Key, Object, Resource};
+use pintle_plan::{Key, Object};
 
 use crate::error::{Error, persist_briefly};
 use crate::served::Served;
@@ -40,7 +41,7 @@ impl Scope {
         if [&selectors.namespaces, &selectors.from, &selectors.to].into_iter().all(Selector::is_empty) {
             return Ok(Self { selectors, namespaces: None });
         }
-        let resource = Arc::new(Resource::core("Namespace", "namespaces", false));
+        let resource = NAMESPACES.clone();
         let selection = Selection { resource, namespace: None, labels: Selector::default() };
         let (weak, listened) = (Arc::downgrade(served), selectors.clone());
         let watch = served.host.cluster.watch_changes(selection, move |change| notify(&weak, &listened, change));

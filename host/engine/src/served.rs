@@ -17,6 +17,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::calls::Calls;
 use crate::children::Children;
 use crate::echoes::Echoes;
 use crate::endpoint::Keyring;
@@ -26,8 +27,8 @@ use crate::journal::Journal;
 use crate::ledger::Ledger;
 use crate::live::Live;
 use crate::metrics::Meters;
+use crate::parent_state::ParentState;
 use crate::queue::{Item, Priority, Queue};
-use crate::record::Record;
 use crate::routing::Routing;
 use crate::shards::{Shards, Tenure, Turn};
 use crate::tenancy::{self, Tenant};
@@ -78,8 +79,7 @@ pub struct Served {
     /// It has been taken into service, or found unfit for that.
     pub has_started: AtomicBool,
     pub children: Children,
-    /// More calls than cores would only take the processor from other plugins.
-    pub calls: Semaphore,
+    pub calls: Calls,
     pub writes: Arc<Semaphore>,
     routing: RwLock<Arc<Routing>>,
     /// Each pass holds it shared.
@@ -88,7 +88,7 @@ pub struct Served {
     /// Ends a tenant's passes, which may be waiting for its budget.
     halt: Mutex<CancellationToken>,
     /// Boxed, because up to half of a map's places are empty.
-    records: Mutex<HashMap<Arc<Key>, Box<Record>>>,
+    records: Mutex<HashMap<Arc<Key>, Box<ParentState>>>,
     echoes: Echoes,
 }
 
@@ -100,12 +100,15 @@ impl Served {
             || host.cluster.clone(),
             |it| host.cluster.impersonating(tenancy::user(it), host.options.ceilings.cache),
         );
-        let (id, namespace) = (id.into(), tenant.namespace().map(str::to_owned).or(host.options.namespace.clone()));
+        let (id, namespace) =
+            (Arc::<str>::from(id), tenant.namespace().map(str::to_owned).or(host.options.namespace.clone()));
+        let meters = Arc::new(Meters::new(&id));
         let served = Arc::new_cyclic(|served| Self {
             children: Children::new(&cluster, namespace.clone(), host.options.shards, served.clone(), ledger),
             journal: Arc::new(Journal::new(&id, tenant.is_some())),
             keyring: Keyring::default(),
-            meters: Arc::new(Meters::new(&id)),
+            calls: Calls::new(&tenant, &meters.calls),
+            meters,
             shards: shards.clone(),
             has_started: AtomicBool::new(false),
             queue: tenant.0.as_ref().map_or(&host.queue, |tenancy| &tenancy.queue).clone(),
@@ -116,7 +119,6 @@ impl Served {
             cluster,
             namespace,
             permit: shards.leader_permit(),
-            calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             writes: Arc::new(Semaphore::new(MOST_WRITES_IN_FLIGHT as usize)),
             routing: RwLock::default(),
             passes: tokio::sync::RwLock::default(),
@@ -165,7 +167,7 @@ impl Served {
 
     /// A child that a policy has held back may pass now.
     pub fn retry_unready(&self) {
-        let is_unready = |record: &Record| record.finding.as_ref().is_some_and(|it| it.has_troubled_child);
+        let is_unready = |record: &ParentState| record.finding.as_ref().is_some_and(|it| it.has_troubled_child);
         let due: Vec<_> =
             self.records.lock().iter().filter(|(_, it)| is_unready(it)).map(|(key, _)| key.clone()).collect();
         due.into_iter().for_each(|parent| self.queue.add(Job { plugin: self.id.clone(), parent }, Priority::Routine));
@@ -317,12 +319,12 @@ impl Served {
         drop(record);
     }
 
-    fn with_record<T>(&self, job: &Job, change: impl FnOnce(&mut Record) -> T) -> T {
+    fn with_record<T>(&self, job: &Job, change: impl FnOnce(&mut ParentState) -> T) -> T {
         let mut records = self.records.lock();
         change(records.entry(job.parent.clone()).or_insert_with(|| {
             let (queue, job) = (self.queue.clone(), job.clone());
             let wake = move || queue.add(job.clone(), Priority::Urgent);
-            Box::new(Record::new(self.cluster.tracker(self.namespace.clone(), wake)))
+            Box::new(ParentState::new(self.cluster.tracker(self.namespace.clone(), wake)))
         }))
     }
 }

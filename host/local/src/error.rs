@@ -4,16 +4,18 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
+pub(crate) const PACKAGES: &str = "kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "cannot find {program} in KUBEBUILDER_ASSETS, on PATH or in {}; run `make tools` in Pintle's source \
-         folder, or set KUBEBUILDER_ASSETS to a folder that holds it",
-        cache.display()
+        "cannot find {program} in KUBEBUILDER_ASSETS, on PATH or in {at}/bin: install it with \
+         `micromamba create -p {at} -c conda-forge {PACKAGES}`, or with `make tools` in Pintle's source folder",
+        at = prefix.display()
     )]
-    Missing { program: String, cache: PathBuf },
+    Missing { program: String, prefix: PathBuf },
     #[error("{program} stopped ({status}); its log ends:\n{log}")]
     Crashed { program: &'static str, status: ExitStatus, log: String },
     #[error("{program} was not ready after {seconds} s; its log ends:\n{log}")]

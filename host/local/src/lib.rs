@@ -13,7 +13,7 @@ mod tools;
 
 pub use credentials::{ADMIN_GROUP, connect};
 pub use error::{Error, Result};
-pub use kubelet::{BEHAVIOUR_LABEL, NODE_NAME};
+pub use kubelet::BEHAVIOUR_LABEL;
 pub use plane::{ControlPlane, Options, Progress};
 pub use tether::Tether;
-pub use tools::{cache_folder, find_program};
+pub use tools::find_program;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Result};
 
 /// Pintle's folder in the user's cache. It is the same on every system, because `make` uses it too.
-pub fn cache_folder() -> PathBuf {
+fn cache_folder() -> PathBuf {
     let chosen = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     chosen.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache")).join("pintle")
 }
@@ -16,17 +16,17 @@ pub fn cache_folder() -> PathBuf {
 pub fn find_program(program: &str) -> Result<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     let path = env::var_os("PATH").unwrap_or_default();
-    find_in(program, assets.into_iter().chain(env::split_paths(&path)), cache_folder().join("tools/bin"))
+    find_in(program, assets.into_iter().chain(env::split_paths(&path)), cache_folder().join("tools"))
 }
 
-fn find_in(program: &str, folders: impl Iterator<Item = PathBuf>, cache: PathBuf) -> Result<PathBuf> {
+fn find_in(program: &str, folders: impl Iterator<Item = PathBuf>, prefix: PathBuf) -> Result<PathBuf> {
     folders
-        .chain([cache.clone()])
+        .chain([prefix.join("bin")])
         .filter(|folder| !folder.as_os_str().is_empty())
         // Servers run in a folder of their own, where a relative path would mean something else.
         .filter_map(|folder| std::path::absolute(folder.join(program)).ok())
         .find(|candidate| is_executable(candidate))
-        .ok_or_else(|| Error::Missing { program: program.to_owned(), cache })
+        .ok_or_else(|| Error::Missing { program: program.to_owned(), prefix })
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -49,9 +49,10 @@ mod tests {
     #[test]
     fn the_first_executable_wins_and_the_cache_comes_last() {
         let [plain, installed, cache] = [0o644, 0o755, 0o755].map(folder_with_etcd);
+        std::os::unix::fs::symlink(".", cache.path().join("bin")).unwrap();
         let find = |folders: &[&Path]| find_in("etcd", folders.iter().map(PathBuf::from), cache.path().into()).unwrap();
         assert_eq!(find(&[plain.path(), installed.path()]), installed.path().join("etcd"));
-        assert_eq!(find(&[plain.path()]), cache.path().join("etcd"));
+        assert_eq!(find(&[plain.path()]), cache.path().join("bin/etcd"));
     }
 
     #[test]
@@ -59,5 +60,7 @@ mod tests {
         let empty = tempfile::tempdir().unwrap();
         let message = find_in("etcd", std::iter::empty(), empty.path().into()).unwrap_err().to_string();
         assert!(message.contains("cannot find etcd") && message.contains("make tools"), "{message}");
+        let versions = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/versions.sh")).unwrap();
+        assert!(versions.contains(crate::error::PACKAGES) && message.contains(crate::error::PACKAGES), "{message}");
     }
 }

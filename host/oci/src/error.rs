@@ -18,7 +18,9 @@ pub enum Error {
     NoRoots,
     #[error("the registry cannot be reached ({0}): check its address, and that it runs")]
     Unreachable(String),
-    #[error("the registry does not speak TLS: serve it with HTTPS, or allow plain HTTP")]
+    #[error(
+        "the registry does not speak TLS: serve it with HTTPS, or allow plain HTTP with --plain-http, PINTLE_PLAIN_HTTP=1 or `plainHttp`"
+    )]
     NoTls,
     #[error("the registry's certificate is not trusted ({0}): give the CA that signed it")]
     Untrusted(String),

@@ -13,6 +13,7 @@ pub use access::Access;
 pub use cosign::PublicKey;
 pub use credentials::Credentials;
 pub use error::Error;
+use pintle_plan::text::sha256;
 pub use pull::{Artifact, Pull};
 pub use push::{Upload, push};
 pub use reference::Reference;
@@ -20,7 +21,3 @@ pub use reference::Reference;
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
-
-fn sha256(bytes: &[u8]) -> String {
-    format!("sha256:{}", pintle_plan::text::digest(bytes, 64))
-}

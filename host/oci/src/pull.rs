@@ -35,7 +35,7 @@ impl Pull<'_> {
         self.fetch_unless(None).await?.ok_or(Error::NotFound)
     }
 
-    /// `None`, at the cost of one HEAD, if the reference still leads to `known`.
+    /// `None`, without a download, if the reference still leads to `known`.
     pub async fn fetch_unless(&self, known: Option<&Reference>) -> Result<Option<Artifact>, Error> {
         let mirrors = self.mirrors.iter().map(|mirror| self.reference.at_mirror(mirror));
         let mut worst = None;

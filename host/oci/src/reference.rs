@@ -19,9 +19,9 @@ impl Reference {
         self.0.registry()
     }
 
-    /// Whether it names one artifact for ever.
-    pub fn is_pinned(&self) -> bool {
-        self.0.digest().is_some()
+    /// With one, it names one artifact for ever.
+    pub fn digest(&self) -> Option<&str> {
+        self.0.digest()
     }
 
     /// Whether it is at or below a registry or repository, such as `registry.example.com/team-a`.

@@ -19,7 +19,7 @@ const LARGEST_MANIFEST: usize = 4 << 20;
 
 pub struct Repository {
     pub client: Client,
-    pub auth: RegistryAuth,
+    auth: RegistryAuth,
     pub reference: Reference,
 }
 

@@ -77,8 +77,15 @@ fn join_schemas(old: &Value, new: &mut Value, path: &str, breaks: &mut Vec<Strin
         }
         return;
     }
+    for flag in [OPEN, "nullable", "x-kubernetes-embedded-resource"].into_iter().filter(|flag| old[flag] == true) {
+        new[flag] = json!(true);
+    }
+    // Pruning starts again inside a field that becomes declared.
     if old[OPEN] == true {
-        new[OPEN] = json!(true);
+        let fields = new.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+        fields
+            .filter(|(name, _)| *name != "metadata" && old["properties"][*name].is_null())
+            .for_each(|(_, it)| keep_open(it));
     }
     if let Some(required) = new.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|name| items(&old["required"]).contains(name));
@@ -99,6 +106,16 @@ fn join_schemas(old: &Value, new: &mut Value, path: &str, breaks: &mut Vec<Strin
         if let Some(inner) = new.get_mut(key) {
             join_schemas(&old[key], inner, &format!("{path}[]"), breaks);
         }
+    }
+}
+
+fn keep_open(schema: &mut Value) {
+    if shape(schema) == "object" {
+        schema[OPEN] = json!(true);
+    }
+    schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten().for_each(|(_, it)| keep_open(it));
+    for key in ["items", "additionalProperties"] {
+        schema.get_mut(key).into_iter().for_each(keep_open);
     }
 }
 
@@ -125,12 +142,22 @@ mod tests {
     }
 
     #[test]
-    fn nothing_that_was_valid_is_lost_or_refused() {
+    fn dropped_fields_and_values_stay_and_none_becomes_required() {
         let size = |values: &[&str]| json!({"type": "string", "enum": values});
         let old = object(json!({"size": size(&["s", "m"]), "gone": {"type": "string"}}), &["size"]);
         let new = object(json!({"size": size(&["m", "l"]), "added": {"type": "string"}}), &["size", "added"]);
         let fields = json!({"size": size(&["m", "l", "s"]), "gone": {"type": "string"}, "added": {"type": "string"}});
         assert_eq!(join(&spec("v1", old), &spec("v1", new)), Ok(spec("v1", object(fields, &["size"]))));
+    }
+
+    #[test]
+    fn what_was_free_form_or_null_is_not_pruned_once_it_is_declared() {
+        let old = json!({"type": "object", OPEN: true, "nullable": true});
+        let new = json!({"type": "object", "properties": {"tls": {"type": "array", "items": {"type": "object"}}}});
+        let tls = json!({"type": "array", "items": {"type": "object", OPEN: true}});
+        let expected = spec("v1", json!({"type": "object", OPEN: true, "nullable": true, "properties": {"tls": tls}}));
+        assert_eq!(join(&spec("v1", old), &spec("v1", new.clone())), Ok(expected.clone()));
+        assert_eq!(join(&expected, &spec("v1", new)), Ok(expected));
     }
 
     #[test]

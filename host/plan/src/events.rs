@@ -10,7 +10,7 @@ use crate::text::{digest, printable};
 use crate::{Object, Resource, timestamp};
 
 /// The API server's limit.
-pub(crate) const MESSAGE_LIMIT: usize = 1024;
+pub(crate) const EVENT_MESSAGE_LIMIT: usize = 1024;
 
 pub struct Notice<'a> {
     /// The field manager, and the component that reports.
@@ -43,7 +43,7 @@ impl Notice<'_> {
             "apiVersion": "v1", "kind": "Event", "metadata": {"name": key.name, "namespace": key.namespace},
             "involvedObject": subject,
             "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": event.reason, "message": printable(&event.message, MESSAGE_LIMIT),
+            "reason": event.reason, "message": printable(&event.message, EVENT_MESSAGE_LIMIT),
             "source": {"component": source}, "reportingComponent": source,
             "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         });

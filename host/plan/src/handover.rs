@@ -2,14 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::identity::split_api_version;
 use crate::marks::{BUCKET_LABEL, MARK_ANNOTATION, Mark, OWNER_LABEL};
 use crate::object::{items, text};
 use crate::{Object, Plugin};
 
 /// Lets a parent be deleted without the plugin. `None` if it can be already.
 pub fn unhold(plugin: &Plugin, parent: &Object) -> Option<Value> {
-    let (ours, record) = (plugin.finalizer(), plugin.finalized_annotation());
+    let (ours, record) = (plugin.finalizer(), plugin.teardown_annotation());
     let mut metadata = Map::new();
     if parent.has_finalizer(&ours) {
         metadata.insert("finalizers".into(), parent.finalizers().filter(|name| *name != ours).collect());
@@ -24,11 +23,8 @@ pub fn unhold(plugin: &Plugin, parent: &Object) -> Option<Value> {
 pub fn unmark(plugin: &Plugin, object: &Object) -> Option<Value> {
     let mut metadata = Map::new();
     if let Some(Mark { parent, .. }) = Mark::on(object).filter(|mark| mark.plugin == plugin.id) {
-        let is_to_parent = |reference: &&Value| {
-            parent.is(split_api_version(text(&reference["apiVersion"])).0, text(&reference["kind"]))
-                && reference["name"] == parent.name
-        };
-        let others = object.owner_references().iter().filter(|reference| !is_to_parent(reference));
+        let others =
+            object.owner_references().iter().filter(|reference| !parent.is_named_by(reference, object.namespace()));
         metadata.insert("ownerReferences".into(), others.cloned().collect());
         metadata.insert("labels".into(), json!({OWNER_LABEL: null, BUCKET_LABEL: null}));
         metadata.insert("annotations".into(), json!({MARK_ANNOTATION: null}));

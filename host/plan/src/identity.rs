@@ -1,7 +1,9 @@
 //! Names for kinds and objects.
 
+use crate::object::text;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,12 @@ pub struct Resource {
     /// Its status is a subresource.
     pub has_status: bool,
 }
+
+pub static NAMESPACES: LazyLock<Arc<Resource>> =
+    LazyLock::new(|| Resource::core("Namespace", "namespaces", false).into());
+pub static SECRETS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::core("Secret", "secrets", true).into());
+pub static CONFIG_MAPS: LazyLock<Arc<Resource>> =
+    LazyLock::new(|| Resource::core("ConfigMap", "configmaps", true).into());
 
 impl Resource {
     /// A kind of the core group, which every cluster serves, for uses that leave its status alone.
@@ -61,6 +69,13 @@ impl Key {
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
+    }
+
+    /// Whether an owner reference on an object in `namespace` has this name.
+    pub(crate) fn is_named_by(&self, reference: &serde_json::Value, namespace: &str) -> bool {
+        (self.namespace.is_empty() || namespace.is_empty() || self.namespace == namespace)
+            && self.is(split_api_version(text(&reference["apiVersion"])).0, text(&reference["kind"]))
+            && reference["name"] == self.name
     }
 
     pub fn is_secret(&self) -> bool {

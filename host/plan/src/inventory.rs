@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::access::Verb;
 use crate::fields;
-use crate::identity::{Key, Resource, split_api_version};
+use crate::identity::{Key, Resource};
 use crate::marks::{self, MARK_ANNOTATION, Mark, OWNER_LABEL};
 use crate::object::{Object, text};
 use crate::plugin::Plugin;
@@ -98,9 +98,7 @@ impl Inventory {
 
     /// Whether a reference on an object in `namespace` names the parent, or an earlier one of its name.
     pub fn is_to_parent(&self, reference: &Value, namespace: &str) -> bool {
-        (self.parent.namespace.is_empty() || namespace.is_empty() || self.parent.namespace == namespace)
-            && self.parent.is(split_api_version(text(&reference["apiVersion"])).0, text(&reference["kind"]))
-            && reference["name"] == self.parent.name
+        self.parent.is_named_by(reference, namespace)
     }
 
     /// Checks that an object which is not a child may become one. The error says why not.

@@ -17,6 +17,7 @@ mod inventory;
 pub mod manifest;
 pub mod marks;
 mod memory;
+pub mod names;
 pub mod object;
 pub mod offline;
 mod pass;

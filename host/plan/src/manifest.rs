@@ -12,7 +12,7 @@ use crate::object::{Object, items};
 use crate::selector::Selector;
 use crate::text::printable;
 
-pub const SCHEMA: &str = include_str!("../manifest.schema.json");
+const SCHEMA: &str = include_str!("../manifest.schema.json");
 const LARGEST_SCHEMA: usize = 256 << 10;
 const MOST_PATTERNS: usize = 100;
 

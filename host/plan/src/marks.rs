@@ -36,6 +36,11 @@ pub fn sibling_hash(sibling: &Key) -> String {
     digest(sibling.encode(), 12)
 }
 
+/// How a mark's `generated` names the revision of a key.
+pub fn revision_hash(revision: &str) -> String {
+    digest(revision, 12)
+}
+
 /// All that the host needs to know about a child when the plugin cannot be asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
@@ -175,5 +180,14 @@ mod tests {
         assert_eq!(Mark::parse(&stored.replace(r#""v":1"#, r#""v":2"#)), None);
         assert_eq!(owner_hash("shop", &parent), "d62e5246f80cbff94da5c5a60dd96c88");
         assert_eq!((bucket(&parent), sibling_hash(&child).as_str()), (10, "96378eb8d8a5"));
+
+        let options = r#""after":["96378eb8d8a5"],"removal":"delete-after-finalize","orphan":true,"generated":{"key":"6b86b273ff34"}"#;
+        let full = stored.replace(r#""removal":"retain""#, options);
+        assert_eq!((Mark::parse(&full).unwrap().encode(), revision_hash("1").as_str()), (full, "6b86b273ff34"));
+        let tenants = crate::Plugin::named("team/shop");
+        assert_eq!(
+            [tenants.manager(), tenants.patch_manager("00"), tenants.finalizer(), tenants.teardown_annotation()],
+            ["pintle/team_shop", "pintle/team_shop/00", "pintle.dev/team_shop", "teardown.pintle.dev/team_shop"]
+        );
     }
 }

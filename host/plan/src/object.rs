@@ -12,6 +12,9 @@ use crate::memory::fingerprint;
 /// The deepest nesting that `serde_json` decodes. The API server accepts far more.
 pub const MAX_DEPTH: usize = 127;
 
+/// The annotation in which `kubectl apply` repeats an object.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// Cheap to clone. It always has `apiVersion` and `kind`.
 #[derive(Clone, PartialEq)]
 pub struct Object {
@@ -110,6 +113,11 @@ impl Object {
         self.metadata()["annotations"][key].as_str()
     }
 
+    /// Whether an annotation that is a switch is on, which any value but `false` means.
+    pub fn is_flagged(&self, annotation: &str) -> bool {
+        self.annotation(annotation).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+    }
+
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
         items(&self.metadata()["finalizers"]).iter().map(text)
     }
@@ -120,6 +128,14 @@ impl Object {
 
     pub fn owner_references(&self) -> &[Value] {
         items(&self.metadata()["ownerReferences"])
+    }
+
+    /// The owner reference that its children have.
+    pub(crate) fn controller_reference(&self) -> Value {
+        serde_json::json!({
+            "apiVersion": self.api_version(), "kind": self.kind(), "name": self.name(), "uid": self.uid(),
+            "controller": true, "blockOwnerDeletion": true,
+        })
     }
 
     pub fn key(&self) -> Key {

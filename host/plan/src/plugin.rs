@@ -59,7 +59,7 @@ pub struct TakeOver {
 }
 
 impl Plugin {
-    pub const FINALIZED_PREFIX: &str = "finalized.pintle.dev/";
+    pub const TEARDOWN_PREFIX: &str = "teardown.pintle.dev/";
 
     /// A plugin that goes by its manifest's name, and serves every namespace.
     pub fn new(manifest: Manifest, config: &Value) -> Result<Self, ManifestError> {
@@ -82,7 +82,7 @@ impl Plugin {
     }
 
     /// The id, short enough for the name part of a label's key.
-    pub fn short_id(&self) -> String {
+    fn short_id(&self) -> String {
         shorten(&self.id.replace('/', "_"), 63)
     }
 
@@ -100,9 +100,9 @@ impl Plugin {
         manager.strip_prefix(&self.manager()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// On a leaving parent, once `finalize` has answered `done`.
-    pub fn finalized_annotation(&self) -> String {
-        format!("{}{}", Self::FINALIZED_PREFIX, self.short_id())
+    /// On a leaving parent: its UID, and `/begun` or `/finalized`.
+    pub fn teardown_annotation(&self) -> String {
+        format!("{}{}", Self::TEARDOWN_PREFIX, self.short_id())
     }
 
     /// Checks a namespace against the one that the host is limited to.

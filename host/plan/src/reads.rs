@@ -27,7 +27,7 @@ const MAX_READS: usize = 1000;
 pub const LONGEST_QUERY: usize = 16 << 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Question {
+enum CacheRead {
     Kind(String, String),
     Object(Arc<Resource>, Key),
     List(Selection),
@@ -41,9 +41,9 @@ enum Reply {
 
 /// The reads of one pass. An answer stays the same until the pass writes.
 pub struct Reads {
-    replies: HashMap<Question, Reply>,
+    replies: HashMap<CacheRead, Reply>,
     /// What the last call was abandoned for.
-    unanswered: Option<Question>,
+    unanswered: Option<CacheRead>,
     /// In the plugin's own words.
     asked: HashSet<recording::Question>,
     /// Roughly, of the replies.
@@ -61,7 +61,7 @@ impl Reads {
 
     /// The limit that has been reached, if any.
     pub fn excess(&self) -> Option<String> {
-        if self.replies.len() >= MAX_READS || self.asked.len() >= 2 * MAX_READS {
+        if self.replies.len() > MAX_READS || self.asked.len() >= 2 * MAX_READS {
             return Some(format!(
                 "the plugin made over {MAX_READS} different reads: use `select` in place of many `get`s"
             ));
@@ -73,7 +73,7 @@ impl Reads {
         (self.bytes > limit).then(|| format!("the plugin read over {} MiB: select fewer objects", limit >> 20))
     }
 
-    fn keep(&mut self, question: Question, reply: Reply) {
+    fn keep(&mut self, question: CacheRead, reply: Reply) {
         match &reply {
             Reply::Objects(objects) => self.bytes += objects.iter().map(|object| weight(object.value())).sum::<usize>(),
             Reply::Kind(_) => self.kinds += 1,
@@ -83,7 +83,7 @@ impl Reads {
 
     /// Makes the next call see what the pass has written.
     pub fn refresh(&mut self) {
-        self.replies.retain(|question, _| matches!(question, Question::Kind(..)));
+        self.replies.retain(|question, _| matches!(question, CacheRead::Kind(..)));
         (self.asked, self.bytes) = Default::default();
     }
 
@@ -102,9 +102,9 @@ impl Reads {
             return Err(Refusal::new(0, "Abandoned", "the call was abandoned for no read"));
         };
         let reply = match &question {
-            Question::Kind(api_version, kind) => Reply::Kind(world.find_kind(api_version, kind).await?),
-            Question::Object(resource, key) => Reply::Objects(Vec::from_iter(world.find_object(resource, key).await?)),
-            Question::List(selection) => Reply::Objects(world.find_list(selection).await?),
+            CacheRead::Kind(api_version, kind) => Reply::Kind(world.find_kind(api_version, kind).await?),
+            CacheRead::Object(resource, key) => Reply::Objects(Vec::from_iter(world.find_object(resource, key).await?)),
+            CacheRead::List(selection) => Reply::Objects(world.find_list(selection).await?),
         };
         reads.lock().keep(question, reply);
         Ok(())
@@ -164,7 +164,8 @@ impl Imports for Reader {
 impl Reader {
     /// All that was read since the last write, as it was answered.
     pub fn readings(&self) -> Vec<Reading> {
-        let asked = self.reads.lock().asked.clone();
+        let mut asked = Vec::from_iter(self.reads.lock().asked.clone());
+        asked.sort_by_cached_key(|question| serde_json::json!(question).to_string());
         asked
             .into_iter()
             .filter_map(|question| Some(Reading::new(question.clone(), self.answer(question).ok()?)))
@@ -207,7 +208,7 @@ impl Reader {
             Some(_) => {}
             None => self.check_access(&key)?,
         }
-        Ok((self.objects(Question::Object(resource, key))?, false))
+        Ok((self.objects(CacheRead::Object(resource, key))?, false))
     }
 
     fn list(&self, query: &Query) -> Result<Vec<Object>, Miss> {
@@ -228,7 +229,7 @@ impl Reader {
         let key = resource.key(namespace, "");
         self.check_access(&key)?;
         let namespace = given(Some(&key.namespace)).map(str::to_owned);
-        let mut objects = self.objects(Question::List(Selection { resource, namespace, labels }))?;
+        let mut objects = self.objects(CacheRead::List(Selection { resource, namespace, labels }))?;
         let fence = &self.plugin.manifest.access.fence;
         objects.retain(|object| fence.check(Verb::Read, &self.home, &object.key()).is_ok());
         Ok(objects)
@@ -255,29 +256,29 @@ impl Reader {
         if !(is_open(Verb::Read) || is_open(Verb::Write) || is_parents) {
             self.check_access(&Key::new(group, kind, "", ""))?;
         }
-        match self.ask(Question::Kind(api_version.to_owned(), kind.to_owned()))? {
+        match self.ask(CacheRead::Kind(api_version.to_owned(), kind.to_owned()))? {
             Reply::Kind(Some(resource)) => Ok(resource),
             _ => Err(ReadError::UnknownKind(format!("the cluster does not serve {kind} in {api_version}")).into()),
         }
     }
 
-    fn objects(&self, question: Question) -> Result<Vec<Object>, Miss> {
+    fn objects(&self, question: CacheRead) -> Result<Vec<Object>, Miss> {
         match self.ask(question)? {
             Reply::Objects(objects) => Ok(objects),
             Reply::Kind(_) => Ok(Vec::new()),
         }
     }
 
-    fn ask(&self, question: Question) -> Result<Reply, Miss> {
+    fn ask(&self, question: CacheRead) -> Result<Reply, Miss> {
         let mut reads = self.reads.lock();
         if let Some(reply) = reads.replies.get(&question).filter(|_| reads.bytes <= reads.bounds.read_bytes) {
             return Ok(reply.clone());
         }
         let cached = match &question {
             _ if reads.excess().is_some() => None,
-            Question::Kind(api_version, kind) => self.view.resource(api_version, kind).map(Reply::Kind),
-            Question::Object(resource, key) => self.view.get(resource, key).map(Vec::from_iter).map(Reply::Objects),
-            Question::List(selection) => self.view.select(selection).map(Reply::Objects),
+            CacheRead::Kind(api_version, kind) => self.view.resource(api_version, kind).map(Reply::Kind),
+            CacheRead::Object(resource, key) => self.view.get(resource, key).map(Vec::from_iter).map(Reply::Objects),
+            CacheRead::List(selection) => self.view.select(selection).map(Reply::Objects),
         };
         let Some(reply) = cached else {
             reads.unanswered = Some(question);

@@ -11,6 +11,11 @@ use crate::text::printable;
 pub const MASK: &str = "[secret]";
 /// The longest message, in bytes, in a condition or a log line.
 pub const MESSAGE_LIMIT: usize = 2048;
+/// A shorter line of a value, or start of one, is likelier to be chance.
+const SHORTEST_LINE: usize = 16;
+const SHORTEST_START: usize = 8;
+/// Ends text that was cut.
+const CUT: char = '…';
 
 /// The Secret values that one pass has come across, in each form that a message may quote.
 #[derive(Default)]
@@ -29,7 +34,10 @@ impl Redactor {
             let plain = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             let plain = plain.as_deref().unwrap_or_default().trim();
             let quoted = Value::from(plain).to_string();
-            for form in [encoded, plain, &quoted[1..quoted.len() - 1]].into_iter().filter(|form| !form.is_empty()) {
+            // What a plugin prints reaches the log line by line.
+            let lines = plain.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+            let forms = [encoded, plain, &quoted[1..quoted.len() - 1]].into_iter().chain(lines);
+            for form in forms.filter(|form| !form.is_empty()) {
                 self.values.insert((std::cmp::Reverse(form.len()), form.to_owned()));
             }
         }
@@ -92,7 +100,25 @@ impl Redactor {
                 text.replace(value, MASK)
             };
         }
-        text
+        if text.contains(CUT) {
+            text.split_inclusive(CUT).map(|piece| self.mask_before_cut(piece)).collect()
+        } else {
+            text
+        }
+    }
+
+    /// Text that was cut on its way here may end in the start of a value.
+    fn mask_before_cut(&self, piece: &str) -> String {
+        let Some(kept) = piece.strip_suffix(CUT) else { return piece.to_owned() };
+        let start_of = |value: &String| {
+            let head =
+                value.get(..value.ceil_char_boundary(SHORTEST_START)).filter(|_| value.len() > SHORTEST_START)?;
+            let earliest = kept.ceil_char_boundary(kept.len().saturating_sub(value.len()));
+            let mut places = kept[earliest..].match_indices(head).map(|(at, _)| earliest + at);
+            places.find(|at| value.starts_with(&kept[*at..]))
+        };
+        let start = self.values.iter().filter_map(|(_, value)| start_of(value)).min();
+        start.map_or_else(|| piece.to_owned(), |at| format!("{}{MASK}{CUT}", &kept[..at]))
     }
 }
 
@@ -109,5 +135,23 @@ mod tests {
         redactor.note(&json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
         let message = format!("denied: line one\nline two, \"line one\\nline two\\n\", {}, \"e\"", data["key"]);
         assert_eq!(redactor.server_text(&message), "denied: [secret], \"[secret]\\n\", \"[secret]\", [secret]");
+    }
+
+    #[test]
+    fn a_value_is_masked_also_where_it_was_cut_or_split_into_lines() {
+        let (token, key) = (
+            "0123456789".repeat(40),
+            "BEGIN
+the first line of a key
+the second line of a key
+END",
+        );
+        let mut redactor = Redactor::default();
+        let data = json!({"token": STANDARD.encode(&token), "key": STANDARD.encode(key)});
+        redactor.note(&json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
+        let cut = printable(&format!("bad token {token}"), 200);
+        assert_eq!(redactor.plugin_text(&format!("{cut}; and so on…")), "bad token [secret]…; and so on…");
+        let printed: Vec<String> = key.lines().map(|line| redactor.plugin_text(line)).collect();
+        assert_eq!(printed, ["BEGIN", "[secret]", "[secret]", "END"]);
     }
 }

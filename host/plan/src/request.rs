@@ -112,11 +112,11 @@ impl Refusal {
 
     /// Trying again cannot help until somebody changes the request, or what it is allowed.
     pub fn is_final(&self) -> bool {
-        self.code == 403 || self.is_permanent()
+        self.code == 403 || self.faults_the_body()
     }
 
     /// The body is at fault, so sending it again cannot help.
-    pub fn is_permanent(&self) -> bool {
+    pub fn faults_the_body(&self) -> bool {
         // The server answers 500 to an apply that it cannot decode or store.
         const BAD_BODY: [&str; 5] = [
             "failed to create typed patch object",

@@ -35,6 +35,11 @@ pub fn digest(bytes: impl AsRef<[u8]>, digits: usize) -> String {
     hex
 }
 
+/// The digest that names a component, or anything else in a registry.
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("sha256:{}", digest(bytes, 64))
+}
+
 /// `name` if it has at most `limit` bytes, else its start and a hash of the whole.
 pub fn shorten(name: &str, limit: usize) -> String {
     const DIGITS: usize = 12;

@@ -25,8 +25,9 @@ const CHECKSUM_BYTES: usize = 32;
 
 /// `PINTLE_CACHE_DIR`, else `pintle` in the user's cache folder.
 pub fn default_cache_dir() -> Option<PathBuf> {
-    let chosen = std::env::var_os("PINTLE_CACHE_DIR").filter(|path| !path.is_empty());
-    chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("pintle")))
+    let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let users = || named("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    named("PINTLE_CACHE_DIR").or_else(|| Some(users()?.join("pintle")))
 }
 
 pub(crate) struct Cache {
@@ -82,7 +83,7 @@ impl Cache {
 
     pub fn source(&self, digest: &str) -> Option<Vec<u8>> {
         let bytes = fs::read(self.sources().join(digest.replace(':', "-"))).ok()?;
-        digest.ends_with(&pintle_plan::text::digest(&bytes, 64)).then_some(bytes)
+        (digest == pintle_plan::text::sha256(&bytes)).then_some(bytes)
     }
 
     fn sources(&self) -> PathBuf {

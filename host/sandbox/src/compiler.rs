@@ -30,9 +30,15 @@ pub struct Compiler {
     pub memory: usize,
     /// Processor time, in whole seconds.
     pub time: Duration,
-    /// If given, those that share it compile one at a time.
-    pub turn: Option<Arc<Mutex<()>>>,
+    /// Components of at least this size compile one at a time, since each may take all that memory.
+    pub in_turn_from: usize,
+    pub turn: Arc<Mutex<()>>,
 }
+
+/// The compiler was stopped by something other than the component.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Interrupted(pub String);
 
 thread_local! {
     static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
@@ -45,12 +51,13 @@ pub fn compile_time() -> Duration {
 
 impl Compiler {
     pub(crate) fn compile(&self, engine: &Engine, reservation: usize, component: &[u8]) -> Result<Component> {
-        let _turn = self.turn.as_ref().map(|turn| turn.lock());
+        let _turn = (component.len() >= self.in_turn_from).then(|| self.turn.lock());
         let (seconds, began) = (self.time.as_secs().max(1), Instant::now());
         let mut command = Command::new(&self.program);
         command.arg(self.subcommand).args([reservation as u64, self.memory as u64, seconds].map(|it| it.to_string()));
         command.env_clear().envs(self.environment.iter().copied());
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.map_err(|error| Interrupted(format!("the compiler does not start: {error}")))?;
         // The child reads all before it writes. If it dies first, its status says why.
         let _ = child.stdin.take().map(|mut input| input.write_all(component));
         let output = child.wait_with_output()?;
@@ -62,6 +69,10 @@ impl Compiler {
             (Some(code), _) if code == i32::from(REFUSED) && !is_out_of_memory => bail!("{said}"),
             (_, Some(signal)) if signal == Signal::XCPU.as_raw() => {
                 bail!("compiling it takes more than {seconds}s: make it smaller, or raise the host's --compile-timeout")
+            }
+            (_, Some(signal)) if signal == Signal::KILL.as_raw() => {
+                let cause = "the compiler was killed, most likely by the system: give the host more memory";
+                return Err(Interrupted(cause.into()).into());
             }
             _ => bail!(
                 "the compiler ended with {}, most likely at its limit of {} of memory: \

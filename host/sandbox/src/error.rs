@@ -35,6 +35,9 @@ pub enum LoadError {
     NotWasm,
     #[error("it is not a WebAssembly component that this host can run: {0}")]
     Invalid(String),
+    /// It may load another time.
+    #[error("{0}")]
+    Interrupted(String),
     #[error("it does not export `{0}`: build it against the world `plugin` of {CONTRACT}")]
     MissingExport(String),
     #[error("it imports `{0}`, which plugins are not offered: build it without that import")]

@@ -5,6 +5,7 @@
 mod adapter;
 mod cache;
 mod compiler;
+mod describing;
 mod error;
 mod fault;
 mod gate;

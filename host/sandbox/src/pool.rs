@@ -48,9 +48,13 @@ pub(crate) fn config(slots: u32, reservation: usize) -> Config {
     config
         .allocation_strategy(pool)
         .memory_reservation(reservation as u64)
+        // A snapshot that is mostly zeroes would otherwise be copied for each call, and not mapped.
+        .memory_guaranteed_dense_image_size(64 * MIB as u64)
         .epoch_interruption(true)
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
+        .native_unwind_info(false)
+        .debug_symbols(false)
         // The same input gives the same answer on every processor.
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true);

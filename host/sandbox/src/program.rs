@@ -8,16 +8,16 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pintle_plan::call::{Call, CallError, CallResult, Imports, Read, ReviewCall, ReviewResult};
-use pintle_plan::contract::{LogLevel, ObjectRef, Query, ReadError};
+use pintle_plan::call::{Call, CallError, CallResult, ReviewCall, ReviewResult};
 use pintle_plan::manifest::Manifest;
-use pintle_plan::text::{digest, printable};
+use pintle_plan::text::sha256;
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Engine, PoolConcurrencyLimitError, Store};
 
 use crate::adapter::{self, Guest, Linked};
 use crate::cache::Cache;
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, Interrupted};
+use crate::describing::Describing;
 use crate::error::{LoadError, StartError, one_line};
 use crate::gate::Gate;
 use crate::limits::Limits;
@@ -97,12 +97,23 @@ impl Sandbox {
 
     /// Compiles a component, checks it against the contract and asks it for its manifest. Blocks.
     pub fn load(&self, bytes: &[u8], limits: Limits) -> Result<Program, LoadError> {
+        let (compiled, manifest) = self.compile_and_describe(bytes, limits)?;
+        Ok(Program { sandbox: self.clone(), compiled, manifest: Arc::new(Manifest::parse(&manifest)?), limits })
+    }
+
+    /// The manifest as the component gives it, once it is known to be valid. Blocks.
+    pub fn describe(&self, bytes: &[u8]) -> Result<String, LoadError> {
+        let (_, manifest) = self.compile_and_describe(bytes, Limits::default())?;
+        Manifest::parse(&manifest)?;
+        Ok(manifest)
+    }
+
+    fn compile_and_describe(&self, bytes: &[u8], limits: Limits) -> Result<(Arc<Compiled>, String), LoadError> {
         source::check_shape(bytes)?;
         let compiled = self.compile_once(bytes)?;
-        let surroundings = Surroundings { imports: Arc::new(NoCluster), now: 0, seed: [0; 32] };
+        let surroundings = Surroundings { imports: Arc::new(Describing), now: 0, seed: [0; 32] };
         let described = self.enter(&compiled, limits, &surroundings, |store, guest| guest.describe(store));
-        let manifest = Manifest::parse(&described.map_err(LoadError::Describe)??)?;
-        Ok(Program { sandbox: self.clone(), compiled, manifest: Arc::new(manifest), limits })
+        Ok((compiled, described.map_err(LoadError::Describe)??))
     }
 
     /// The bytes of a component that was loaded, if the cache still has them. Blocks.
@@ -111,7 +122,7 @@ impl Sandbox {
     }
 
     fn compile_once(&self, bytes: &[u8]) -> Result<Arc<Compiled>, LoadError> {
-        let digest = format!("sha256:{}", digest(bytes, 64));
+        let digest = sha256(bytes);
         let entry = {
             let mut entries = self.0.compiled.lock();
             // Nobody holds the lock of an entry that only the map refers to.
@@ -139,7 +150,10 @@ impl Sandbox {
             Some(cache) => cache.get_or_compile(&digest, compile),
             None => compile(),
         };
-        let component = component.map_err(|error| LoadError::Invalid(one_line(&error)))?;
+        let component = component.map_err(|error| match error.downcast_ref() {
+            Some(Interrupted(cause)) => LoadError::Interrupted(cause.clone()),
+            None => LoadError::Invalid(one_line(&error)),
+        })?;
         let linked = Linked::new(&self.0.linker, &component)?;
         self.0.cache.iter().for_each(|cache| cache.keep_source(&digest, bytes));
         let memories = component.resources_required().map_or(usize::MAX, |needs| needs.num_memories as usize);
@@ -212,28 +226,5 @@ impl Program {
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}", self.manifest.name, self.digest())
-    }
-}
-
-/// The imports of `describe`, which runs before the plugin has any access.
-struct NoCluster;
-
-impl NoCluster {
-    fn deny<T>() -> Read<T> {
-        Ok(Err(ReadError::Denied("`describe` cannot read the cluster".into())))
-    }
-}
-
-impl Imports for NoCluster {
-    fn get(&self, _: &ObjectRef) -> Read<Option<String>> {
-        Self::deny()
-    }
-
-    fn select(&self, _: &Query) -> Read<Vec<String>> {
-        Self::deny()
-    }
-
-    fn log(&self, _: LogLevel, message: &str) {
-        tracing::debug!("describe: {}", printable(message, 1024));
     }
 }

@@ -47,7 +47,7 @@ pub fn list(app: &App, out: &mut Desired) -> Result<Listed> {
             "type": service.r#type,
             "clusterIP": service.headless.then_some("None"),
             "selector": labels(app),
-            "ports": (!service.ports.is_empty()).then_some(&service.ports),
+            "ports": unless_empty(&service.ports),
         });
         required.push(add("v1", "Service", &service.name, json!({"spec": spec})).replace().readiness(Readiness::Ready));
     }
@@ -121,7 +121,7 @@ fn workload(app: &App) -> Result<Value> {
         let claims = &app.workload.volume_claim_templates;
         spec["serviceName"] = headless_name(app).into();
         spec["podManagementPolicy"] = "Parallel".into();
-        spec["volumeClaimTemplates"] = json!((!claims.is_empty()).then_some(claims));
+        spec["volumeClaimTemplates"] = unless_empty(claims);
     }
     Ok(json!({"spec": spec}))
 }

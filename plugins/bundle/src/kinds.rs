@@ -40,7 +40,7 @@ impl ReadyWhen {
         if crd.annotation(SUPPORT_ENABLED) != Some("true") {
             return Err(unusable(target, &format!("its CRD needs the annotation {SUPPORT_ENABLED}=true")));
         }
-        let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
+        let mut versions = pintle_sdk::items(&crd["spec"]["versions"]).iter();
         if !versions.any(|it| it["name"] == version(target) && it["served"] == true) {
             return Err(unusable(target, "its CRD does not serve that version"));
         }

@@ -54,7 +54,7 @@ impl Step {
             Self::Key(key) => Vec::from_iter(value.get(key)),
             Self::Index(index) => Vec::from_iter(value.get(index)),
             Self::Filter(path, text) => {
-                value.as_array().into_iter().flatten().filter(|item| path.finds_text(item, text)).collect()
+                pintle_sdk::items(value).iter().filter(|item| path.finds_text(item, text)).collect()
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use pintle_sdk::network::ingress;
 use pintle_sdk::prelude::*;
+use pintle_sdk::unless_empty;
 
 use crate::pod_spec::PodSpec;
 use crate::spec::{App, given, labels, metadata, selector};
@@ -44,7 +45,7 @@ fn frontend(app: &App, pod: &PodSpec) -> Value {
         "metadata": {"name": app.name(), "labels": labels(app), "annotations": config.service_annotations},
         "spec": {
             "type": config.service_type, "selector": selector(app), "ports": ports.collect::<Value>(),
-            "externalIPs": Some(&config.external_ips).filter(|addresses| !addresses.is_empty()),
+            "externalIPs": unless_empty(&config.external_ips),
         },
     })
 }

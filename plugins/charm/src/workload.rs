@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pintle_sdk::hash;
 use pintle_sdk::prelude::*;
+use pintle_sdk::unless_empty;
 
 use crate::pod_spec::{Container, PodSpec};
 use crate::spec::{App, labels, metadata, selector};
@@ -46,15 +47,15 @@ fn template(app: &App, pod: &PodSpec) -> Result<Value> {
             "containers": list(containers),
             "volumes": list(volumes),
             "imagePullSecrets": list(pull_secrets),
-            "nodeSelector": Some(app.node_selector()?).filter(|selector| !selector.is_empty()),
+            "nodeSelector": unless_empty(app.node_selector()?),
         },
     }))
 }
 
 fn container(app: &App, container: &Container, is_first: bool) -> Value {
-    let env = container.config.iter().map(
-        |(name, value)| json!({"name": name, "value": value.as_str().map_or_else(|| value.to_string(), str::to_owned)}),
-    );
+    let env = container.config.iter().map(|(name, value)| {
+        pintle_sdk::pod::env(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    });
     let files = container.files.iter().map(|set| json!({"name": set.volume(), "mountPath": set.mount_path}));
     let filesystems = app.filesystems.iter().filter(|_| is_first).map(storage::mount);
     json!({
@@ -80,9 +81,9 @@ fn resources(app: &App) -> Option<Value> {
     let mut limits = requests.clone();
     limits.extend(app.constraints.mem.map(|mebibytes| ("memory", format!("{mebibytes}Mi"))));
     limits.extend(app.constraints.cpu_power.map(|millicores| ("cpu", format!("{millicores}m"))));
-    (!limits.is_empty()).then(|| json!({"limits": limits, "requests": (!requests.is_empty()).then_some(requests)}))
+    (!limits.is_empty()).then(|| json!({"limits": limits, "requests": unless_empty(requests)}))
 }
 
 fn list(items: impl Iterator<Item = Value>) -> Value {
-    pintle_sdk::unless_empty(items.collect::<Value>())
+    unless_empty(items.collect::<Value>())
 }

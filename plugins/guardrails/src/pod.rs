@@ -2,6 +2,7 @@
 
 use pintle_sdk::items;
 use pintle_sdk::prelude::*;
+use pintle_sdk::text;
 
 use crate::{Config, image};
 
@@ -86,8 +87,4 @@ fn is_positive(quantity: &Value) -> bool {
 fn foreign(image: &str, Config { registries, .. }: &Config) -> Option<String> {
     let is_allowed = registries.is_empty() || registries.iter().any(|prefix| image::is_under(image, prefix));
     (!is_allowed).then(|| format!("has the image {image}: take it from {}", registries.join(" or ")))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

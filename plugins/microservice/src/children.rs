@@ -1,6 +1,7 @@
 //! The ConfigMap, the Deployment, the Service and the token.
 
 use pintle_sdk::prelude::*;
+use pintle_sdk::unless_empty;
 
 use crate::api::{LABEL, Microservice};
 use crate::release::Release;
@@ -67,7 +68,7 @@ fn metadata(service: &Object<Microservice>, name: &str) -> Value {
 }
 
 fn config_map(service: &Object<Microservice>, release: &Release) -> Value {
-    let data = (!release.files.is_empty()).then_some(&release.files);
+    let data = unless_empty(&release.files);
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(service, &config_name(service)), "data": data})
 }
 

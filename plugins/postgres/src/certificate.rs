@@ -36,8 +36,7 @@ pub fn add(db: &Parent<Postgres>, out: &mut Desired) -> Result<Certificate> {
         None => {
             // An answer with yet another key would be tried at once, and the pass would never settle.
             if let Some(refused) = db.child(secret(&name)).filter(|child| child.state.is_refused()) {
-                let message = format!("{}: {}", refused.target, refused.message);
-                return Err(Error::transient("CertificateRefused", message));
+                return Err(Error::transient("CertificateRefused", refused));
             }
             // It starts a day early for clients whose clocks are behind.
             tls["stringData"] = self_signed(db.name(), db.namespace(), db.now() - DAY, db.now() + LIFETIME)?;

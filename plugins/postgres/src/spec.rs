@@ -154,11 +154,7 @@ impl Postgres {
 }
 
 pub fn validate(db: &Object<Postgres>) -> Result<()> {
-    let name = db.name();
-    if name.len() > LONGEST_NAME || name.contains('.') || !name.starts_with(|first: char| first.is_ascii_lowercase()) {
-        let rule = format!("must start with a letter, and have no dot and at most {LONGEST_NAME} characters");
-        return Err(Error::invalid("metadata.name", rule));
-    }
+    pintle_sdk::names::check_service_name("metadata.name", db.name(), LONGEST_NAME)?;
     // The names of its roles start with the database's, and `pg_` is reserved for roles.
     if ["postgres", "template0", "template1", "pg"].contains(&db.database.as_str()) || db.database.starts_with("pg_") {
         return Err(Error::invalid("spec.database", "PostgreSQL reserves this name: choose another"));

@@ -56,7 +56,8 @@ impl Settings {
                 let source = &configuration.sql.data_source;
                 self.set(DATASOURCE_URL, &source.url);
                 self.set(DATASOURCE_USERNAME, &source.user_name);
-                self.set("REGISTRY_DATASOURCE_PASSWORD", &source.password);
+                // The kubelet would halve a `$$`.
+                self.set("REGISTRY_DATASOURCE_PASSWORD", &source.password.replace('$', "$$"));
             }
             Persistence::Kafka => {
                 self.set(BOOTSTRAP_SERVERS, &configuration.kafkasql.bootstrap_servers);

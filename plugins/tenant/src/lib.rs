@@ -77,7 +77,7 @@ fn tenant(namespace: &Parent<Namespace, Config>, out: &mut Desired) -> Result<()
             binding["roleRef"] = json!({"apiGroup": RBAC, "kind": "ClusterRole", "name": role});
             binding["subjects"] = json!(subjects);
             // Nobody gets in before the fences stand.
-            fences.iter().fold(out.add(binding), |binding, fence| binding.after(fence));
+            out.add(binding).after_all(&fences);
         }
     }
     Ok(())

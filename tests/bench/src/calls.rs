@@ -1,5 +1,6 @@
 //! One call of `site` in a fresh instance, against the same source compiled into this program.
 
+#[allow(dead_code, reason = "only its tests call `plugin()`")]
 #[path = "../../../plugins/site/src/lib.rs"]
 mod site;
 
@@ -10,9 +11,9 @@ use std::time::{Duration, Instant};
 use pintle_plan::call::{Call, Imports, Read};
 use pintle_plan::contract::{Answer, Hook, LogLevel, ObjectRef, Observed, Query};
 use pintle_sandbox::{Limits, Options, Sandbox};
+use pintle_sdk::__private::Exports;
 use pintle_sdk::__private::bindings::exports::pintle::plugin::reconciler::Guest;
 use pintle_sdk::__private::bindings::pintle::plugin::types;
-use pintle_sdk::__private::{Definition, Exports};
 use pintle_tests::{json, plugin};
 
 use crate::figures::Table;
@@ -22,14 +23,6 @@ use crate::{Extent, sites};
 pub const LANGUAGES: [(&str, &str); 3] = [("Rust", "site"), ("Python", "python/site"), ("JavaScript", "js/site")];
 const PERIOD: Duration = Duration::from_secs(1);
 const ROW: &str = "one call, µs";
-
-struct Native;
-
-impl Definition for Native {
-    fn plugin() -> pintle_sdk::Plugin {
-        site::plugin()
-    }
-}
 
 /// `site` reads nothing.
 struct EmptyCluster;
@@ -73,7 +66,7 @@ pub fn run(extent: Extent) {
                 now: 0,
                 extra: None,
             };
-            Exports::<Native>::reconcile(observed).map_or(0, |desired| desired.children.len())
+            Exports::<site::PintlePlugin>::reconcile(observed).map_or(0, |desired| desired.children.len())
         });
         // The export has put in a hook that is meant for a guest.
         drop(std::panic::take_hook());

@@ -132,7 +132,7 @@ async fn a_trap_a_refused_child_and_a_teardown_are_recorded_as_they_are() {
     trapped.annotate("pintle.dev/paused", "true").await;
     trapped.condition_because("Ready", "Unknown", "Paused").await;
     assert_contains(
-        ending(1, pintle_as(&user, &cluster, &["record", "echo/trapped"])).await,
+        ending(2, pintle_as(&user, &cluster, &["record", "echo/trapped"])).await,
         &["is not called for it now (Paused"],
     );
 }

@@ -110,7 +110,7 @@ async fn the_host_gives_nobody_more_than_the_api_server_would() {
     cluster.grant(&user, reading(&["echoes", "leases"])).await;
     let refusal = async |user: &User, options: &[&str], resource: &str| {
         eventually("a refusal", async || {
-            let said = ending(1, pintle_as(user, &cluster, &[&["record", "echo/app"], options].concat())).await;
+            let said = ending(2, pintle_as(user, &cluster, &[&["record", "echo/app"], options].concat())).await;
             ensure(said.contains("you must be allowed to read all") && said.contains(resource), said)
         })
         .await;

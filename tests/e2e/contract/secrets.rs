@@ -93,8 +93,10 @@ async fn no_secret_value_or_token_is_in_the_most_verbose_log_the_events_the_stat
         }
         seen += &parent.field("/status").await.to_string();
         let (address, namespace) = (host.address().await, cluster.namespace());
-        seen +=
-            &cluster.pintle(&["explain", "echo/app", "-n", namespace, "--host", &address, "-o=json"]).succeeds().await;
+        seen += &cluster
+            .pintle(&["explain", "echo/app", "-n", namespace, "--address", &address, "-o=json"])
+            .succeeds()
+            .await;
     };
     look().await;
     converge(&parent, spec(second)).await;

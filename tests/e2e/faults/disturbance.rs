@@ -202,7 +202,7 @@ impl Armed<'_> {
                 hosts[0].serving().await;
                 has_looked(&hosts[0], parent).await;
                 hosts[1].respawn().await;
-                hosts[1].is_ready().await;
+                hosts[1].becomes_ready().await;
             }
             Some(server @ (Sequel::RestartApiServer | Sequel::RestartEtcd)) => {
                 let restart = async {

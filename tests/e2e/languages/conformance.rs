@@ -27,7 +27,7 @@ async fn javascript_conforms() {
 }
 
 /// `place` is where the plugin's `panic` is.
-async fn conforms(component: &str, place: &str) {
+pub async fn conforms(component: &str, place: &str) {
     // On a shared plane, the CRDs would be those of whichever SDK came first.
     let cluster = Cluster::dedicated().await;
     let host = cluster.host_of("echo", &plugin(component)).config("echo", json!({"labels": {"team": "a"}}));

@@ -1,6 +1,6 @@
 //! Rust, Python and JavaScript as their authors meet them.
 
-mod conformance;
+pub mod conformance;
 mod metacontroller;
 mod projects;
 mod reviews;

@@ -107,3 +107,12 @@ async fn the_health_checks_for_argo_cd_read_the_conditions() {
         assert_eq!(tool("lua", &["-"]).input(program).succeeds().await.trim(), expected, "for {status}");
     }
 }
+
+#[tokio::test]
+async fn the_hosts_own_objects_can_be_applied_where_a_host_has_installed_its_crds() {
+    let (cluster, _host) = serving().await;
+    let crd = cluster.object("CustomResourceDefinition", "clusterplugins.pintle.dev");
+    let before = crd.field("/spec").await;
+    apply_printed(&cluster, &["--host"]).await;
+    assert_eq!(crd.field("/spec").await, before);
+}

@@ -92,8 +92,13 @@ async fn a_plugin_that_was_served_from_a_file_is_released_too() {
     let host = cluster.host("site").start().await;
     ready_site(&cluster, "web").await;
     host.stop().await;
+    let next_door = Cluster::shared().await;
+    let _other_host = next_door.host("site").start().await;
+    ready_site(&next_door, "web").await;
+    let untouched = next_door.object("ConfigMap", "web").version().await;
     assert_contains(release("other").fails().await, &["no plugin other"]);
     assert_eq!(traces(&cluster, "web").await, 3);
     release("site").succeeds().await;
     assert_eq!(traces(&cluster, "web").await, 0);
+    assert_eq!(next_door.object("ConfigMap", "web").version().await, untouched);
 }

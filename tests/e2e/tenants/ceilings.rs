@@ -11,7 +11,7 @@ async fn each_ceiling_holds_and_names_its_flag() {
     let flags = [
         ("plugins", "2"),
         ("component-size", "2Mi"),
-        ("memory", "32Mi"),
+        ("call-memory", "32Mi"),
         ("children", "30"),
         ("writes", "10"),
         ("cache", "3Mi"),
@@ -21,7 +21,7 @@ async fn each_ceiling_holds_and_names_its_flag() {
     let (tenant, resource) = tenant_with_echo(&cluster).await;
 
     for (limits, flag) in
-        [(json!({"memory": "33Mi"}), "--tenant-memory"), (json!({"timeout": "21s"}), "--tenant-call-timeout")]
+        [(json!({"memory": "33Mi"}), "--tenant-call-memory"), (json!({"timeout": "21s"}), "--tenant-call-timeout")]
     {
         resource.set("/spec/limits", limits).await;
         stalls(&resource, "InvalidSpec", &[flag]).await;

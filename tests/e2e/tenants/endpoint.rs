@@ -28,7 +28,7 @@ async fn a_tenant_sees_its_own_reports_logs_and_failed_calls_and_no_others() {
         !log.contains("theirs")
             && !user.pintle(&["logs", "echo", "echo/app", &here]).succeeds().await.contains("aside")
     );
-    let following = user.pintle(&["logs", "echo", "--follow", "--json", &here]).spawn();
+    let following = user.pintle(&["logs", "echo", "--follow", "-o=json", &here]).spawn();
     following.says(&["aside"]).await;
     converge(&app, saying("later")).await;
     following.says(&[r#""text":"later""#]).await;

@@ -3,8 +3,9 @@
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::meta::ParseNestedMeta;
+use syn::parse::Parse;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, Field, Ident, Lit, LitStr, Token, Type, parenthesized, parse_quote};
+use syn::{Attribute, Expr, Field, Ident, Lit, Token, Type, parenthesized, parse_quote};
 
 #[derive(Default)]
 struct Options {
@@ -96,17 +97,17 @@ pub fn rewrite(field: &mut Field, owner: &Ident, default_fn: &Ident) -> syn::Res
 
 /// Parses `rule("CEL", "message")` into an option for schemars.
 pub fn rule(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
-    match &strings(meta)?[..] {
+    match &list::<syn::LitStr>(meta)?[..] {
         [rule, message] => Ok(quote!(transform = ::pintle_sdk::__private::rule(#rule, #message))),
         _ => Err(meta.error("expected `rule(\"CEL\", \"message\")`")),
     }
 }
 
-/// Parses `("a", "b")`.
-pub fn strings(meta: &ParseNestedMeta) -> syn::Result<Vec<LitStr>> {
+/// Parses `(a, b)`.
+pub fn list<T: Parse>(meta: &ParseNestedMeta) -> syn::Result<Vec<T>> {
     let list;
     parenthesized!(list in meta.input);
-    Ok(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?.into_iter().collect())
+    Ok(Punctuated::<T, Token![,]>::parse_terminated(&list)?.into_iter().collect())
 }
 
 pub fn name_of(meta: &ParseNestedMeta) -> String {

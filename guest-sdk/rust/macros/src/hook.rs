@@ -4,14 +4,13 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, ItemFn, LitStr, Path, Token, parenthesized, token};
 
-use crate::field::name_of;
+use crate::field::{list, name_of};
 
 pub fn reconcile(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function = parse_hook(item, "fn(&Parent<K>, &mut Desired) -> Result<()>")?;
-    let (mut access, mut settings) = (Vec::new(), Vec::new());
+    let (mut access, mut settings, mut defined) = (Vec::new(), Vec::new(), Vec::<Path>::new());
     syn::meta::parser(|meta| {
         let value = || meta.value()?.parse::<Expr>();
         match name_of(&meta).as_str() {
@@ -20,14 +19,15 @@ pub fn reconcile(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             "adopts" => access.push(allow(&meta, &["write", "adopt"])?),
             "patches" => access.push(allow(&meta, &["patch"])?),
             "cross_namespace" => access.push(quote!(access.cross_namespace();)),
+            "defines" => defined.extend(list::<Path>(&meta)?),
             "decorator" => settings.push(quote!(decorator())),
             "finalize" => settings.push(value().map(|hook| quote!(finalize(#hook)))?),
             "labels" => settings.push(value().map(|selector| quote!(labels(#selector)))?),
             "annotations" => settings.push(value().map(|selector| quote!(annotations(#selector)))?),
             _ => {
                 return Err(meta.error(
-                    "expected `writes`, `reads`, `adopts`, `patches`, `cross_namespace`, `finalize`, `decorator`, \
-                     `labels` or `annotations`",
+                    "expected `writes`, `reads`, `adopts`, `patches`, `defines`, `cross_namespace`, `finalize`, \
+                     `decorator`, `labels` or `annotations`",
                 ));
             }
         }
@@ -35,8 +35,12 @@ pub fn reconcile(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
     })
     .parse2(options)?;
     let name = &function.sig.ident;
-    let add = quote!(add_reconciler(::pintle_sdk::__private::Reconciler::new(#name)#(.#settings)*, access));
-    Ok(register(&function, &access, &add))
+    let (hook, access) = (quote!(::pintle_sdk::__private::Reconciler::new(#name)#(.#settings)*), collect(&access));
+    Ok(register(
+        &function,
+        &quote!(add_reconciler(#hook)),
+        &quote!(add_reconciler(#hook, #access)#(; manifest.define::<#defined>())*),
+    ))
 }
 
 pub fn review(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
@@ -77,12 +81,22 @@ pub fn review(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     if !has_subject {
         return Err(Error::new(Span::call_site(), "a policy needs `reviews(…)` or `mutates(…)` to name its kinds"));
     }
-    let name = &function.sig.ident;
-    Ok(register(&function, &access, &quote!(add_policy(#name, access))))
+    let (name, access) = (&function.sig.ident, collect(&access));
+    let add = quote!(add_policy(#name, #access));
+    Ok(register(&function, &add, &add))
+}
+
+fn collect(access: &[TokenStream]) -> TokenStream {
+    quote!({
+        #[allow(unused_mut)]
+        let mut access = ::pintle_sdk::__private::Access::default();
+        #(#access)*
+        access
+    })
 }
 
 /// Gives the function a type of the same name, by which `plugin!` finds its options.
-fn register(function: &ItemFn, access: &[TokenStream], add: &TokenStream) -> TokenStream {
+fn register(function: &ItemFn, to_plugin: &TokenStream, to_manifest: &TokenStream) -> TokenStream {
     let (visibility, name) = (&function.vis, &function.sig.ident);
     quote! {
         #function
@@ -93,9 +107,11 @@ fn register(function: &ItemFn, access: &[TokenStream], add: &TokenStream) -> Tok
 
         impl ::pintle_sdk::__private::Hook for #name {
             fn register(plugin: &mut ::pintle_sdk::Plugin) {
-                let access = &mut ::pintle_sdk::__private::Access::default();
-                #(#access)*
-                plugin.#add;
+                plugin.#to_plugin;
+            }
+
+            fn describe(manifest: &mut ::pintle_sdk::__private::Manifest) {
+                manifest.#to_manifest;
             }
         }
     }
@@ -110,12 +126,6 @@ fn parse_hook(item: TokenStream, expected: &str) -> syn::Result<ItemFn> {
         return Err(Error::new_spanned(&function.sig, format!("expected `{expected}`")));
     }
     Ok(function)
-}
-
-fn list<T: Parse>(meta: &ParseNestedMeta) -> syn::Result<Vec<T>> {
-    let list;
-    parenthesized!(list in meta.input);
-    Ok(Punctuated::<T, Token![,]>::parse_terminated(&list)?.into_iter().collect())
 }
 
 fn allow(meta: &ParseNestedMeta, verbs: &[&str]) -> syn::Result<TokenStream> {

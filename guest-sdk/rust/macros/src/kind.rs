@@ -7,7 +7,7 @@ use syn::parse::Parser;
 use syn::{Data, DeriveInput, Error, Fields, Ident, LitBool, LitStr, Token, Type, parenthesized};
 
 use crate::data;
-use crate::field::{name_of, rule, strings};
+use crate::field::{list, name_of, rule};
 
 pub fn parent(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let item = parse_struct(item)?;
@@ -88,14 +88,14 @@ pub fn existing(options: TokenStream, item: TokenStream) -> syn::Result<TokenStr
 fn crd_setting(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
     match name_of(meta).as_str() {
         "plural" => text(meta).map(|plural| quote!(plural(#plural))),
-        "short_names" => strings(meta).map(|names| quote!(short_names(&[#(#names),*]))),
-        "categories" => strings(meta).map(|names| quote!(categories(&[#(#names),*]))),
+        "short_names" => list::<syn::LitStr>(meta).map(|names| quote!(short_names(&[#(#names),*]))),
+        "categories" => list::<syn::LitStr>(meta).map(|names| quote!(categories(&[#(#names),*]))),
         "cluster" => Ok(quote!(cluster_scoped())),
         "status" => meta.value()?.parse::<Type>().map(|status| quote!(status::<#status>())),
         "observed_generation" => meta.value()?.parse::<LitBool>().map(|on| quote!(observed_generation(#on))),
         "stored_defaults" => meta.value()?.parse::<LitBool>().map(|on| quote!(stored_defaults(#on))),
         "column" => column(meta),
-        "scale" => match strings(meta)? {
+        "scale" => match list::<syn::LitStr>(meta)? {
             paths if matches!(paths.len(), 2 | 3) => {
                 paths.iter().try_for_each(check_path)?;
                 Ok(quote!(scale(&[#(#paths),*])))

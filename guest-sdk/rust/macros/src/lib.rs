@@ -24,7 +24,7 @@ use proc_macro2::TokenStream as Tokens;
 /// | `min_len = N`, `max_len = N` | bounds of a string's or a list's length |
 /// | `pattern = "REGEX"` | what a string must match |
 /// | `rule("CEL", "message")` | a validation rule |
-/// | `immutable` | the API server refuses to change it |
+/// | `immutable` | the API server refuses to change its value; unless it is required or has a default, it can still be added or removed |
 /// | `key = "name"` | a list whose items are told apart by this field |
 /// | `embedded` | its type is from `k8s_openapi`, or is an `Option`, list or map of one |
 ///
@@ -68,6 +68,7 @@ pub fn kind(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | option | meaning |
 /// | --- | --- |
 /// | `writes(…)`, `reads(…)`, `adopts(…)`, `patches(…)` | the access that it asks for; `adopts` includes `writes` |
+/// | `defines(Route)` | ships the CRD of a `#[parent]` type that no hook reconciles |
 /// | `cross_namespace` | a namespaced parent may reach other namespaces |
 /// | `finalize = PATH` | a `fn(&Parent<K, C>, Departure, &mut Desired) -> Result<Teardown>` |
 /// | `decorator` | it leaves the parent's status to the parent's owner |

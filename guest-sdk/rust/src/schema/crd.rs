@@ -212,3 +212,16 @@ fn pluralize(singular: &str) -> String {
         _ => format!("{singular}s"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_plural_is_the_one_that_pintle_install_guesses() {
+        for (kind, plural) in [("Box", "boxes"), ("Mesh", "meshes"), ("Proxy", "proxies"), ("Gateway", "gateways")] {
+            assert_eq!(
+                [super::pluralize(&kind.to_lowercase()), pintle_plan::offline::kinds::plural(kind)],
+                [plural; 2]
+            );
+        }
+    }
+}

@@ -5,7 +5,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{FREE_FORM, INT_OR_STRING, RULES};
-use crate::object::{items, text};
+use crate::value::{items, text};
 
 type Schema = Map<String, Value>;
 

@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use pintle_plan::Key;
 use pintle_plan::call::{Call, CallResult};
+use pintle_plan::contract::ReviewOrigin;
 use pintle_plan::manifest::Manifest;
 use pintle_plan::offline::{self, Cascade, Driver, Fault};
+use pintle_plan::policy::Subject;
 use pintle_plan::request::Refusal;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::calls::{PolicyImports, answer};
-use super::imports::serve;
-use crate::object::{items, text};
-use crate::wit::policy::Request;
-use crate::{Condition, Event, Kind, Object, ObjectRef, Operation, Origin, Plugin, Result, Timestamp, Verdict};
+use super::calls::{answer, judge};
+use crate::value::{items, text};
+use crate::{Condition, Error, Event, Kind, Object, ObjectRef, Plugin, Result, Timestamp, Verdict};
 
 const HOLD: &str = "test.pintle.dev/hold";
 
@@ -103,27 +103,22 @@ impl Cluster {
     }
 
     /// Asks the plugin's policies whether this object may be created, or replace the stored one.
-    /// Nothing is stored, and [`apply`](Self::apply) does not ask.
+    /// Nothing is stored, and [`apply`](Self::apply) does not ask. An error says why there is no verdict.
     #[track_caller]
     pub fn review(&self, object: impl Serialize) -> Result<Verdict> {
-        let object = self.objects.defaulted(&must(serde_json::to_value(object)));
-        let (key, target) = (self.key(&object), ObjectRef::from(&object));
-        let stored = self.get(&target);
-        let request = Request {
-            origin: Origin::Admission,
-            operation: if stored.is_some() { Operation::Update } else { Operation::Create },
-            target: ObjectRef { namespace: Some(key.namespace.clone()).filter(|it| !it.is_empty()), ..target },
-            subresource: None,
-            object: Some(object.to_string()),
-            old_object: stored.map(|stored| stored.json().to_string()),
-            user: None,
-            config: self.config.to_string(),
-            now: self.objects.now(),
-            extra: None,
-        };
-        let (objects, access) = (self.objects.clone(), self.manifest.access.clone());
-        let imports = Arc::new(PolicyImports { objects, access, home: key.namespace });
-        must(serve(imports, [0; 32], || self.plugin.review(&request)))
+        let mut object = self.objects.defaulted(&must(serde_json::to_value(object)));
+        let key = self.key(&object);
+        if !key.namespace.is_empty() {
+            object["metadata"]["namespace"] = key.namespace.as_str().into();
+        }
+        let subject = Subject::write(ReviewOrigin::Admission, pintle_plan::Object::new(object), self.objects.get(&key));
+        let hosted = Arc::new(must(pintle_plan::Plugin::new(self.manifest.clone(), &self.config)));
+        let judged = self.objects.review(&hosted, &subject, |call| judge(&self.plugin, call)).transpose();
+        let judgement = judged.map_err(|why| Error::permanent("PolicyFailed", why))?.unwrap_or_default();
+        let mut verdict = Verdict::default();
+        judgement.violations.iter().for_each(|violation| verdict.deny(violation));
+        judgement.warnings.iter().for_each(|warning| verdict.warn(warning));
+        judgement.mutated.map_or(Ok(()), |object| verdict.mutate(object.value())).map(|()| verdict)
     }
 }
 
@@ -267,7 +262,7 @@ impl Cluster {
         events.collect()
     }
 
-    /// The lines that the reconcilers have logged since this was last called.
+    /// The lines that the hooks have logged since this was last called.
     pub fn take_log(&self) -> Vec<String> {
         self.objects.take_log().into_iter().map(|(_, line)| line).collect()
     }

@@ -2,7 +2,7 @@
 
 use pintle_plan::contract as host;
 
-use crate::wit::{cluster, log, reconciler, types};
+use crate::wit::{cluster, log, policy, reconciler, types};
 
 macro_rules! enums {
     ($($from:ty => $to:ty { $($variant:ident),* })*) => {$(
@@ -39,6 +39,8 @@ enums! {
     types::Orphaning => host::Orphaning { Never, OnReplace, Always }
     types::Readiness => host::Readiness { Progressing, Ready, Failed }
     types::Pruning => host::Pruning { Unlisted, AllowEmpty, Hold }
+    host::ReviewOrigin => policy::Origin { Admission, Plugin, Audit }
+    host::ReviewOperation => policy::Operation { Create, Update, Delete, Connect }
     log::Level => host::LogLevel { Debug, Info, Warn, Error }
 }
 
@@ -52,6 +54,8 @@ records! {
     types::Event => host::Event { warning, reason, message; }
     types::Failure => host::Failure { reason, message, transient; }
     types::Desired => host::Desired { pruning, status, wake_at, extra; children, conditions, events }
+    host::ReviewRequest => policy::Request { origin, operation, target, subresource, object, old_object, user, config, now, extra; }
+    policy::Verdict => host::ReviewVerdict { violations, warnings, mutated, extra; }
     cluster::Query => host::Query { api_version, kind, scope, label_selector, extra; }
 }
 

@@ -198,3 +198,15 @@ fn a_policy_can_pass_an_update_that_keeps_an_invalid_spec() {
     assert!(cluster.review(manifest(invalid)).unwrap().violations().is_empty());
     assert_eq!(cluster.review(manifest(json!({"aisles": ["b", "b"]}))).unwrap().violations().len(), 1);
 }
+
+#[test]
+fn a_delete_in_the_foreground_keeps_the_parent_until_its_children_have_gone() {
+    let (mut cluster, shop) = settled(json!({"aisles": ["bread"]}));
+    let bread = ObjectRef::of::<ConfigMap>("bread");
+    cluster.hold(&bread);
+    cluster.delete_in_foreground(&shop);
+    assert!(cluster.object(&bread).is_terminating() && cluster.object(&shop).is_terminating());
+    cluster.release(&bread);
+    cluster.settle();
+    assert_eq!(cluster.get(&shop), None);
+}

@@ -32,7 +32,17 @@ fn refuse_banned(review: &Review, verdict: &mut Verdict) -> Result<()> {
     Ok(())
 }
 
-plugin!(stamp, name_defaults, refuse_banned);
+#[review(reviews(Secret), reads(ConfigMap))]
+fn overreach(review: &Review<Secret>, verdict: &mut Verdict) -> Result<()> {
+    let Some(secret) = review.object() else { return Ok(()) };
+    match secret.name() {
+        "reader" => cluster::get_object(ObjectRef { namespace: Some("far".into()), ..ObjectRef::of::<ConfigMap>("a") })
+            .map(drop),
+        _ => verdict.mutate(Secret { immutable: Some(true), ..secret.view().clone() }),
+    }
+}
+
+plugin!(stamp, name_defaults, refuse_banned, overreach);
 
 fn web() -> Value {
     let spec = json!({"containers": [{"name": "web", "envFrom": [{"secretRef": {"name": "key"}}]}]});
@@ -68,4 +78,15 @@ fn a_policy_reads_the_cluster_and_sees_earlier_mutations() {
     let verdict = cluster.review(web()).unwrap();
     assert_eq!(verdict.mutated().unwrap()["metadata"]["labels"], json!({"a": "", "b": ""}));
     assert_eq!(verdict.violations(), ["b"]);
+}
+
+#[test]
+fn a_policy_gets_no_more_access_than_a_host_gives_it() {
+    let cluster = Cluster::new(plugin());
+    let failure = |name: &str| {
+        let reviewed = cluster.review(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}));
+        reviewed.err().unwrap().to_string()
+    };
+    assert!(failure("reader").starts_with("ReadDenied"), "{}", failure("reader"));
+    assert_eq!(failure("writer"), "it returned a changed Secret without `mutate` access");
 }

@@ -1,12 +1,13 @@
 //! Writes a component to its file, and tells whether the one that is there is up to date.
 
 use std::fs;
-use std::io::Write as _;
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest as _, Sha256};
+use wasm_encoder::{CustomSection, Section as _};
+
+use crate::files;
 
 const STAMP_SECTION: &str = "pintle-inputs";
 
@@ -21,19 +22,14 @@ impl Destination<'_> {
         self.output.map_or_else(|| self.dir.join(format!("{name}.wasm")), Path::to_owned)
     }
 
-    pub fn write(self, name: &str, component: &[u8]) -> Result<PathBuf> {
-        let file = self.file(name);
-        replace(&file, component).with_context(|| format!("cannot write {}", file.display()))?;
-        Ok(file)
-    }
-
-    /// For a tool that has no cache of its own: `make` runs only if the file came from other inputs.
+    /// `make` runs only if the file came from other inputs.
     pub fn refresh(self, name: &str, inputs: Inputs, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
         let (file, stamp) = (self.file(name), inputs.stamp());
         if file.is_file() && fs::read(&file).is_ok_and(|component| component.ends_with(&stamp)) {
             return Ok(file);
         }
-        self.write(name, &[make()?, stamp].concat())
+        replace(&file, &[make()?, stamp].concat()).with_context(|| format!("cannot write {}", file.display()))?;
+        Ok(file)
     }
 }
 
@@ -59,10 +55,12 @@ impl Inputs {
         Ok(())
     }
 
-    /// A custom section. Both its lengths are under 128, so each takes one byte.
-    fn stamp(self) -> Vec<u8> {
-        let content = [&[STAMP_SECTION.len() as u8], STAMP_SECTION.as_bytes(), &self.0.finalize()].concat();
-        [vec![0, content.len() as u8], content].concat()
+    /// A custom section. It covers this program's version too, which has a part in every build.
+    fn stamp(mut self) -> Vec<u8> {
+        self.add(env!("CARGO_PKG_VERSION"));
+        let mut stamp = Vec::new();
+        CustomSection { name: STAMP_SECTION.into(), data: self.0.finalize().to_vec().into() }.append_to(&mut stamp);
+        stamp
     }
 }
 
@@ -74,12 +72,8 @@ fn replace(file: &Path, content: &[u8]) -> Result<()> {
             return Ok(());
         }
     }
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.write_all(content)?;
-    draft.persist(file).map_err(|failure| failure.error)?;
-    Ok(())
+    fs::create_dir_all(file.parent().unwrap_or(file))?;
+    Ok(files::replace(file, content, files::SHARED)?)
 }
 
 #[cfg(test)]

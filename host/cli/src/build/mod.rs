@@ -1,5 +1,6 @@
 //! `pintle build`: turns a plugin's source into a component. Each language has a module here.
 
+mod bake;
 mod destination;
 mod js;
 pub mod python;

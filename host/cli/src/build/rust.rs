@@ -5,10 +5,12 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use pintle_sandbox::{Options, Sandbox};
 use serde::Deserialize;
 use wit_component::ComponentEncoder;
 
-use super::{Destination, run_tool};
+use super::bake::bake;
+use super::{Destination, Inputs, run_tool};
 
 const INSTALL: &str = "curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- --target wasm32-unknown-unknown";
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -29,9 +31,17 @@ const PROFILE: [&str; 8] = [
 pub fn build(dir: &Path, destination: Destination) -> Result<PathBuf> {
     check_target(dir)?;
     let (name, module) = compile(dir)?;
-    let component = wrap(&module)
+    let mut inputs = Inputs::default();
+    inputs.add(&module);
+    destination.refresh(&name, inputs, || componentize(&name, &module))
+}
+
+fn componentize(name: &str, module: &[u8]) -> Result<Vec<u8>> {
+    let whole = wrap(module)
         .with_context(|| format!("{name} is not a plugin: it needs pintle-sdk and a `#[reconcile]` function"))?;
-    destination.write(&name, &component)
+    let sandbox = Sandbox::new(Options { cache_dir: None, concurrency: 1, compiler: None })?;
+    let manifest = sandbox.describe(&whole).with_context(|| format!("cannot load {name}"))?;
+    bake(module, &manifest)?.map_or(Ok(whole), |baked| wrap(&baked))
 }
 
 fn check_target(dir: &Path) -> Result<()> {
@@ -61,6 +71,7 @@ fn compile(dir: &Path) -> Result<(String, Vec<u8>)> {
     for setting in PROFILE {
         cargo.arg("--config").arg(format!("profile.plugin.{setting}"));
     }
+    cargo.args(without_home().into_iter().flat_map(|setting| ["--config".into(), setting]));
     if let Some(target_dir) = env::var_os("CARGO_TARGET_DIR").and_then(|path| std::path::absolute(path).ok()) {
         cargo.env("CARGO_TARGET_DIR", target_dir);
     }
@@ -70,6 +81,13 @@ fn compile(dir: &Path) -> Result<(String, Vec<u8>)> {
         bail!("cargo built no WebAssembly module from {}", dir.display());
     };
     Ok((name, fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?))
+}
+
+/// A setting that keeps the author's home folder out of the component, where panics would name it.
+fn without_home() -> Option<String> {
+    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")))?;
+    let flag = format!("--remap-path-prefix={}=", cargo_home.join("registry/src").to_str()?);
+    Some(format!(r#"target.'cfg(target_family = "wasm")'.rustflags=[{}]"#, serde_json::Value::from(flag)))
 }
 
 /// The plugin is built after all its dependencies, some of which may be modules too.

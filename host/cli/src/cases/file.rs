@@ -121,6 +121,10 @@ impl Case {
                 steps.is_none(),
                 place.at("steps").error("a case with a `request` has no steps: write one case for each")
             );
+            for field in ["parent", "children", "autoReady"] {
+                let problem = "has no meaning beside a `request`: put what the policy reads under `objects`";
+                ensure!(document["given"][field].is_null(), place.at("given").at(field).error(problem));
+            }
             request::check_form(&expect, &place.at("expect"))?;
             let given = Given::new(given, &place.at("given"), folder)?;
             return Ok(Self { name: name.unwrap_or_default(), place, document, given, steps: Vec::new() });

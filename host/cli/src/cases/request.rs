@@ -15,7 +15,7 @@ use super::expect::project;
 use super::file::{Case, objects_in};
 use super::scene::{configure, home};
 use crate::input::{Input, Place};
-use crate::render::setup::{Filler, check_schema, is_crd};
+use crate::offline::{Filler, check_schema, is_crd};
 
 pub struct Request {
     place: Place,

@@ -15,9 +15,9 @@ use serde_json::Value;
 use super::file::{Case, Parent, Step};
 use super::name::{name_of, names};
 use super::referee::{Caller, Referee};
+use crate::describe;
 use crate::input::{self, Input, Place};
-use crate::inspect::describe_parent;
-use crate::render::setup::{Filler, check_schema, is_crd, refused};
+use crate::offline::{Filler, check_schema, is_crd, refused};
 
 /// In one `advance`.
 const MOST_WAKES: usize = 1000;
@@ -173,7 +173,7 @@ pub fn configure(manifest: &Manifest, config: &Value, place: &Place) -> Result<P
 
 fn find_parent<'c>(case: &'c Case, manifest: &Manifest) -> Result<&'c Input> {
     let (place, objects) = (case.place.at("given.parent"), case.given.objects.iter());
-    let serves = manifest.parents.iter().map(describe_parent).collect::<Vec<_>>().join("; ");
+    let serves = describe::parents(manifest);
     let kind_of = |input: &Input| manifest.parent_kind(&input.object.key());
     let found: Vec<&Input> = match &case.given.parent {
         Parent::Inline => objects.take(1).collect(),

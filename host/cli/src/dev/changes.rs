@@ -54,7 +54,7 @@ fn content(mut body: Value) -> Value {
         ("metadata", Value::Object(fields)) => {
             fields.retain(|field, entries| {
                 let Value::Object(entries) = entries else { return false };
-                entries.retain(|key, _| !key.starts_with(Plugin::FINALIZED_PREFIX));
+                entries.retain(|key, _| !key.starts_with(Plugin::TEARDOWN_PREFIX));
                 (field == "labels" || field == "annotations") && !entries.is_empty()
             });
             !fields.is_empty()
@@ -86,9 +86,6 @@ fn fields(before: Option<Value>, after: &Value) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
-    use pintle_plan::Resource;
 
     use super::*;
 
@@ -96,7 +93,7 @@ mod tests {
     fn a_write_is_told_by_its_fields_and_bookkeeping_is_not() {
         let mut changes = Changes::default();
         let mut tell = |manager: &str, operation| {
-            let resource = Arc::new(Resource::core("Secret", "secrets", true));
+            let resource = pintle_plan::identity::SECRETS.clone();
             let key = resource.key("shop", "login");
             changes.describe(Write { resource, key, manager: manager.into(), operation }).unwrap_or_default()
         };
@@ -108,7 +105,7 @@ mod tests {
         assert_eq!(tell("app", apply("7", json!({"a": "2", "b": "1"}))), "~ Secret/login in shop: data.a");
         assert_eq!(tell("app", apply("8", json!({"a": "2", "b": "1"}))), "~ Secret/login in shop: applied again");
         assert_eq!(tell("patcher", apply("8", json!({"c": "1"}))), "~ Secret/login in shop: data.c");
-        let record = json!({"metadata": {"annotations": {"finalized.pintle.dev/app": "uid"}}});
+        let record = json!({"metadata": {"annotations": {"teardown.pintle.dev/app": "uid"}}});
         assert_eq!(tell("app", Operation::Merge { patch: record, status: false }), "");
         assert_eq!(tell(HOST, apply("9", json!({}))), "");
         assert_eq!(tell("app", Operation::Merge { patch: json!({"metadata": {"finalizers": []}}), status: false }), "");

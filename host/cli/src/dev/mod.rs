@@ -18,8 +18,9 @@ use crate::{serving, terminal};
 /// Serve plugins on a local control plane that is thrown away afterwards
 #[derive(clap::Args)]
 #[command(after_help = "\
-It prints a line that points kubectl at the control plane, and runs until Ctrl-C. Each change
-that a plugin makes there is a line: + created, ~ changed, - deleted.
+It prints a line that points kubectl at the control plane, and runs until Ctrl-C. Each change \
+that a plugin makes there is a line: + created, ~ changed, - deleted. Without a plugin it serves the ClusterPlugins \
+and Plugins that you apply, which is the way to rehearse a rollout.
 
 Examples:
   pintle dev plugins/site

@@ -14,8 +14,8 @@ use serde_json::json;
 
 use super::Args;
 use super::findings::Findings;
-use crate::inspect::{describe_parent, describe_rule};
-use crate::render::{assume_ready, setup};
+use crate::describe;
+use crate::offline::{self, assume_ready};
 use crate::{input, load};
 
 pub fn compare(old: &Path, args: &Args) -> Result<Findings> {
@@ -44,13 +44,13 @@ pub fn compare(old: &Path, args: &Args) -> Result<Findings> {
 fn requests(manifest: &Manifest) -> BTreeSet<String> {
     let mut lines = BTreeSet::from([format!("is named {}", manifest.name)]);
     lines.extend(manifest.hooks.iter().map(|hook| format!("has the hook {}", text(&json!(hook)))));
-    lines.extend(manifest.parents.iter().map(|parent| format!("serves {}", describe_parent(parent))));
+    lines.extend(manifest.parents.iter().map(|parent| format!("serves {}", describe::parent(parent))));
     lines.extend(manifest.crds.iter().map(|crd| format!("installs the CRD {}", text(&crd["metadata"]["name"]))));
     for rule in &manifest.access.objects {
         let mut single = rule.clone();
         for verb in &rule.verbs {
             single.verbs = vec![*verb];
-            lines.insert(describe_rule(&single));
+            lines.insert(describe::rule(&single));
         }
     }
     lines.extend(manifest.access.cross_namespace.then(|| "reaches other namespaces".to_owned()));
@@ -67,7 +67,7 @@ fn previews(old: &Program, new: &Program, inputs: &[input::Input], args: &Args) 
         file => load::configured(before, file.as_deref())?,
     };
     let next = Plugin { id: first.id.clone(), ..next };
-    let cluster = setup::cluster(&[before, after], inputs, args.namespace.as_deref())?;
+    let cluster = offline::cluster(&[before, after], inputs, args.namespace.as_deref())?;
 
     let mut running = Driver::new(&cluster, first, |call| assume_ready(old.call(call)))?;
     running.set_auto_ready(true);

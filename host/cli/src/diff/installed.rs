@@ -7,10 +7,11 @@ use anyhow::{Context, Result, anyhow};
 use pintle_cluster::Cluster;
 use pintle_engine::api::{CLUSTER_PLUGINS, Spec, units};
 use pintle_plan::access::Fence;
+use pintle_plan::identity::NAMESPACES;
 use pintle_plan::plugin::TakeOver;
 use pintle_plan::selector::{LabelSelector, Selector};
 use pintle_plan::world::Selection;
-use pintle_plan::{Object, Parent, Plugin, Resource};
+use pintle_plan::{Object, Parent, Plugin};
 use pintle_sandbox::Program;
 
 use super::Args;
@@ -46,8 +47,10 @@ impl Installed {
                 Some(TakeOver { children: compile(Some(&asked.children))?, finalizers: asked.finalizers });
         }
         let (asked, mut limits) = (limits.unwrap_or_default(), program.limits());
-        limits.memory = asked.memory.and_then(|size| units::size(&size).ok()).unwrap_or(limits.memory);
-        limits.time = asked.timeout.and_then(|time| units::duration(&time).ok()).unwrap_or(limits.time);
+        let memory = asked.memory.map_or(Ok(limits.memory), |size| units::size(&size));
+        let time = asked.timeout.map_or(Ok(limits.time), |time| units::duration(&time));
+        limits.memory = memory.map_err(|fix| anyhow!("{key}: limits.memory: {fix}"))?;
+        limits.time = time.map_err(|fix| anyhow!("{key}: limits.timeout: {fix}"))?;
         Ok(Self { plugin: Arc::new(Plugin { id: key.name, ..plugin }), program: program.with_limits(limits), spec })
     }
 
@@ -62,7 +65,7 @@ impl Installed {
         let (wanted, labels) = (compile(spec.parent_selector.as_ref())?, compile(spec.namespace_selector.as_ref())?);
         parents.retain(|parent| wanted.matches(|key| parent.object.label(key)));
         if !labels.is_empty() {
-            let resource = Arc::new(Resource::core("Namespace", "namespaces", false));
+            let resource = NAMESPACES.clone();
             let namespaces = cluster.list(&Selection { resource, namespace: None, labels }).await?;
             let namespaces: HashSet<&str> = namespaces.iter().map(Object::name).chain([""]).collect();
             parents.retain(|Parent { object, .. }| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt as _, TryStreamExt as _};
-use pintle_cluster::Cluster;
-use pintle_engine::{DEFAULT_NAMESPACE, crds, ledger_name};
+use pintle_cluster::{Cluster, LEASES};
+use pintle_engine::{DEFAULT_NAMESPACE, crds, kinds_in_ledger, ledger_name, writable};
 use pintle_plan::access::Verb;
 use pintle_plan::identity::split_api_version;
 use pintle_plan::manifest::ParentKind;
@@ -23,7 +23,7 @@ use super::Args;
 use super::findings::Findings;
 use super::installed::Installed;
 use super::remote::{Memo, Remote, Setting};
-use crate::inspect::describe_parent;
+use crate::describe;
 use crate::{target, terminal};
 
 const SIDE_BY_SIDE: usize = 8;
@@ -79,7 +79,7 @@ async fn preview_of(setting: &Setting, shared: &Arc<Memo>, mut parent: Parent) -
 /// What is not there, or is not ours to read, is no error.
 pub async fn try_fetch(cluster: &Cluster, api_version: &str, key: &Key) -> Result<Option<Object>, Refusal> {
     let Some(resource) = cluster.resource(api_version, &key.kind).await? else { return Ok(None) };
-    cluster.fetch(&resource, key).await.or_else(|refusal| if refusal.code == 403 { Ok(None) } else { Err(refusal) })
+    target::fetch_if_allowed(cluster, &resource, key).await
 }
 
 async fn installed_crd(cluster: &Cluster, name: &str) -> Result<Option<Object>, Refusal> {
@@ -118,12 +118,11 @@ async fn find_parents(
     if let Some(named) = &args.parent {
         let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
         let key = target::fetch(cluster, named, namespace).await?.1.key();
-        let serves: Vec<String> = plugin.manifest.parents.iter().map(describe_parent).collect();
         ensure!(
             plugin.manifest.parent_kind(&key).is_some(),
             "{key} is no parent: {} serves {}",
             plugin.id,
-            serves.join("; ")
+            describe::parents(&plugin.manifest)
         );
         only = Some(key);
     }
@@ -196,16 +195,10 @@ async fn child_kinds(cluster: &Cluster, plugin: &Plugin, parents: &[Parent]) -> 
         if ledgers.is_empty() {
             terminal::note("note: the plugin has no ledger that you can read, so deletions may be missing");
         }
-        let lines = ledgers.iter().flat_map(|ledger| text(&ledger.value()["data"]["kinds"]).lines());
-        for (api_version, kind) in lines.filter_map(|line| line.trim().split_once(' ')) {
-            let group = split_api_version(api_version).0;
-            if access.covers_kind(Verb::Write, group, kind) {
-                let exact = cluster.resource(api_version, kind).await?;
-                kinds.extend(if exact.is_some() {
-                    exact
-                } else {
-                    cluster.resource_in_any_version(group, kind).await?
-                });
+        for ledger in &ledgers {
+            let unreadable = || format!("{} is not a ledger that this release can read: upgrade pintle", ledger.key());
+            for (api_version, kind) in kinds_in_ledger(ledger).with_context(unreadable)? {
+                kinds.extend(writable(cluster, access, &api_version, &kind).await?);
             }
         }
     }
@@ -214,9 +207,8 @@ async fn child_kinds(cluster: &Cluster, plugin: &Plugin, parents: &[Parent]) -> 
 
 /// A host keeps its ledgers where its Leases are.
 async fn find_ledgers(cluster: &Cluster, id: &str, parents: &[Parent]) -> Result<Vec<Object>> {
-    let resource = Resource { api_version: "coordination.k8s.io/v1".into(), ..Resource::core("Lease", "leases", true) };
     let leases =
-        cluster.list(&Selection { resource: Arc::new(resource), namespace: None, labels: Selector::default() }).await;
+        cluster.list(&Selection { resource: LEASES.clone(), namespace: None, labels: Selector::default() }).await;
     let homes: BTreeSet<&str> = match &leases {
         Ok(leases) => leases.iter().filter(|lease| lease.name().starts_with("pintle")).map(Object::namespace).collect(),
         Err(_) => parents.iter().map(|parent| parent.object.namespace()).collect(),

@@ -8,7 +8,7 @@ mod remote;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::output::Format;
@@ -17,7 +17,7 @@ use crate::{connection, target, terminal};
 /// Show what a build would change, and write nothing
 #[derive(clap::Args)]
 #[command(after_help = "\
-It exits with 0 if nothing would change, 1 if something would, and 2 on an error, or if the build would fail on a
+It exits with 0 if nothing would change, 1 if something would, and 2 on an error, or if the build would fail on a \
 parent or have a child refused. Secret values are masked.
 
 Examples:
@@ -25,7 +25,7 @@ Examples:
   pintle diff plugins/site site/hello -n shop
   pintle diff site.wasm --from old.wasm -f examples/ -o markdown")]
 pub struct Args {
-    /// A component file, or a plugin folder to build first
+    /// A component file, a plugin folder to build first, or an oci:// reference
     plugin: PathBuf,
     /// Only this parent, named as for kubectl [default: all]
     #[arg(value_name = "KIND/NAME", value_parser = target::kind_and_name, conflicts_with = "from")]
@@ -72,9 +72,7 @@ pub fn run(args: &Args) -> Result<bool> {
         None => {
             // Building and pulling a plugin may start a runtime of their own.
             let program = crate::load::program(&args.plugin)?;
-            tokio::runtime::Runtime::new()
-                .context("cannot start the runtime")?
-                .block_on(live::compare(&program, args))?
+            connection::block_on(live::compare(&program, args))?
         }
     };
     findings.parents.retain(|preview| !preview.is_empty());

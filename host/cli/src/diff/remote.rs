@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use pintle_cluster::Cluster;
@@ -155,7 +154,7 @@ impl View for Recall {
 
 impl World for Remote<'_> {
     fn now(&self) -> Millis {
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis().try_into().unwrap_or(Millis::MAX)
+        pintle_engine::clock::now()
     }
 
     fn seed(&self) -> [u8; 32] {

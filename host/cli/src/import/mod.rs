@@ -37,7 +37,7 @@ enum Source {
 #[derive(clap::Args)]
 struct Metacontroller {
     /// The controllers and the CRDs of their kinds: files, folders, or - for standard input
-    #[arg(short, long = "filename", value_name = "FILE", required = true)]
+    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
     /// A hook in Python or JavaScript. The first serves each URL whose path does not name another
     #[arg(long = "hook", value_name = "FILE", required = true)]

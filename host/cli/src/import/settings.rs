@@ -169,7 +169,7 @@ fn as_written(object: &Object) -> Value {
     let mut metadata = object.metadata().as_object().cloned().unwrap_or_default();
     metadata.retain(|field, _| matches!(field.as_str(), "name" | "labels" | "annotations"));
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(pintle_plan::object::LAST_APPLIED);
     }
     let spec = &object.value()["spec"];
     json!({"apiVersion": object.api_version(), "kind": object.kind(), "metadata": metadata, "spec": spec})

@@ -1,7 +1,6 @@
 //! Changes values in a YAML file, and leaves its comments, order, quoting and encoding as they are.
 
 use std::fs;
-use std::io::Write as _;
 use std::ops::Range;
 use std::path::Path;
 
@@ -11,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::layout::{self, Entry, Node, Shape};
 use super::{Document, Place, parse, text};
+use crate::files;
 use crate::output::compact;
 
 /// What the document at `place` is to become.
@@ -34,11 +34,8 @@ pub fn rewrite(path: &Path, revisions: &[Revision], last: &str) -> Result<()> {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let path = path.canonicalize()?;
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    draft.write_all(bytes)?;
-    draft.as_file().set_permissions(path.metadata()?.permissions())?;
-    Ok(draft.persist(&path).map(drop)?)
+    let permissions = path.metadata()?.permissions();
+    files::replace(path, bytes, files::PRIVATE).and_then(|()| fs::set_permissions(path, permissions))
 }
 
 /// `wanted` has the first line of each document that changes. `None` unless the result reads as it should.

@@ -16,12 +16,13 @@ use pintle_plan::manifest::Manifest;
 use serde_json::{Value, json};
 
 use crate::output::Format;
-use crate::{input, load, registry, serving, terminal};
+use crate::values;
+use crate::{input, load, registry, terminal};
 
 /// Print a plugin's CRDs, ClusterPlugin, service account and least RBAC
 #[derive(clap::Args)]
 #[command(after_help = "\
-The grants are just what the plugin asks for: read them before you apply them. A file or a folder
+The grants are just what the plugin asks for: read them before you apply them. A file or a folder \
 is put in a ConfigMap, which takes a server-side apply.
 
 Examples:
@@ -41,7 +42,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "host")]
     argocd: bool,
     /// Print a Plugin for this namespace, and the Role that its account needs, instead of a ClusterPlugin
-    #[arg(long, value_name = "NAMESPACE", value_parser = serving::namespace, requires = "plugin", conflicts_with = "argocd")]
+    #[arg(long, value_name = "NAMESPACE", value_parser = values::dns_label, requires = "plugin", conflicts_with = "argocd")]
     tenant: Option<String>,
     /// Let the plugin bind this ClusterRole, although its account lacks the rights in it
     #[arg(long, value_name = "CLUSTERROLE", requires = "plugin", conflicts_with_all = ["tenant", "no_rbac"])]
@@ -53,10 +54,10 @@ pub struct Args {
     #[arg(long, requires = "plugin")]
     no_crds: bool,
     /// The resource's name, by which its children are marked [default: the name in the manifest]
-    #[arg(long, value_parser = name, requires = "plugin")]
+    #[arg(long, value_parser = values::dns_label, requires = "plugin")]
     name: Option<String>,
     /// The host's namespace
-    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = serving::namespace)]
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = values::dns_label)]
     namespace: String,
     /// The plugin's configuration, in YAML or JSON
     #[arg(long, value_name = "FILE", requires = "plugin")]
@@ -71,10 +72,6 @@ pub struct Args {
     /// The Secret in the host's or the tenant's namespace with the registry's credentials
     #[arg(long, value_name = "NAME", help_heading = "Registry")]
     pull_secret: Option<String>,
-}
-
-fn name(text: &str) -> Result<String, &'static str> {
-    serving::namespace(text).map_err(|_| "a name has at most 63 lower-case letters, digits and inner dashes")
 }
 
 pub fn run(args: &Args) -> Result<()> {

@@ -6,8 +6,9 @@ use pintle_engine::api::{GROUP, PLUGINS};
 use pintle_plan::access::Verb;
 use pintle_plan::identity::is_built_in;
 use pintle_plan::manifest::Manifest;
+use pintle_plan::names::is_dns_label;
 use pintle_plan::object::text;
-use pintle_plan::offline::{is_dns_label, kinds};
+use pintle_plan::offline::kinds;
 use serde_json::Value;
 
 use super::rbac::{allow_writes, plural};
@@ -45,7 +46,7 @@ pub fn for_plugin(name: &str, tenant: &str, manifest: &Manifest) -> Vec<Value> {
             rules.allow(&rule.group, &plural, &[], &["update"]);
         }
     }
-    let name = format!("pintle-plugin-{name}");
+    let name = super::rbac::account(name);
     let mut bound = binding(&name, Some(tenant), tenant);
     bound["subjects"][0]["name"] = TENANT_ACCOUNT.into();
     let mut objects = vec![rules.role(&name, Some(tenant)), bound];

@@ -2,17 +2,16 @@
 
 mod children;
 mod policy;
-pub mod setup;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use pintle_plan::call::CallResult;
-use pintle_plan::contract::{Answer, ChildState, LogLevel, Readiness};
+use pintle_plan::contract::{ChildState, LogLevel};
 use pintle_plan::offline::{Cluster, Driver};
 use pintle_plan::report::{Report, Standing};
 
+use crate::offline::{self, assume_ready};
 use crate::output::Format;
 use crate::{input, load, terminal};
 
@@ -21,7 +20,7 @@ use crate::{input, load, terminal};
 #[command(after_help = "\
 The plugin can read the other objects in the files. Every child is taken to become ready.
 
-A policy is asked about each object as if it were being created. The objects that it allows are printed as
+A policy is asked about each object as if it were being created. The objects that it allows are printed as \
 they would be stored. It exits with 0 if it allows all, 1 if it refuses one, and 2 if it cannot say.
 
 Examples:
@@ -30,7 +29,7 @@ Examples:
   pintle render site.wasm -f site.yaml | pintle render guardrails.wasm --config rules.yaml -f -
   kubectl get sites -o yaml | pintle render site.wasm -f - -o json")]
 pub struct Args {
-    /// A component file, or a plugin folder to build first
+    /// A component file, a plugin folder to build first, or an oci:// reference
     plugin: PathBuf,
     /// YAML or JSON files, folders of them, or - for standard input
     #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
@@ -46,18 +45,15 @@ pub struct Args {
     output: Format,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+/// Returns whether a policy allows every object.
+pub fn run(args: &Args) -> Result<bool> {
     let program = load::program(&args.plugin)?;
-    let (manifest, inputs) = (program.manifest(), input::read_objects(&args.files));
-    let is_parent = |input: &input::Input| manifest.parent_kind(&input.object.key()).is_some();
-    if manifest.is_policy()
-        && !inputs.as_ref().map_or(!manifest.parents.is_empty(), |inputs| inputs.iter().any(is_parent))
-    {
-        return terminal::verdict(inputs.and_then(|inputs| policy::run(args, &program, &inputs)));
+    let (manifest, inputs) = (program.manifest(), input::read_objects(&args.files)?);
+    if manifest.is_policy() && inputs.iter().all(|input| manifest.parent_kind(&input.object.key()).is_none()) {
+        return policy::run(args, &program, &inputs);
     }
-    let inputs = inputs?;
     let plugin = load::configured(manifest, args.config.as_deref())?;
-    let cluster = setup::cluster(&[manifest], &inputs, args.namespace.as_deref())?;
+    let cluster = offline::cluster(&[manifest], &inputs, args.namespace.as_deref())?;
 
     let mut driver = Driver::new(&cluster, plugin, |call| assume_ready(program.call(call)))?;
     driver.set_auto_ready(true);
@@ -68,17 +64,15 @@ pub fn run(args: &Args) -> Result<()> {
 
     let rendered = children::collect(&reports, cluster.take_writes());
     rendered.notes.iter().for_each(|note| terminal::note(&format!("note: {note}")));
-    terminal::print(&args.output.objects(&rendered.objects))
-}
-
-/// A plugin's own rule for readiness waits for a controller that is not there.
-pub fn assume_ready(mut result: CallResult) -> CallResult {
-    if let Ok(Answer::Desired(desired)) = &mut result {
-        for child in desired.children.iter_mut().filter(|child| child.readiness == Some(Readiness::Progressing)) {
-            child.readiness = Some(Readiness::Ready);
-        }
+    for parent in reports
+        .iter()
+        .filter(|report| report.children.is_empty() && report.standing != Standing::Paused)
+        .filter_map(|it| cluster.get(&it.parent))
+    {
+        let status = parent.value().get("status").map(|status| format!(", and gets the status {status}"));
+        terminal::note(&format!("note: {} has no children{}", parent.key(), status.unwrap_or_default()));
     }
-    result
+    terminal::print(&args.output.objects(&rendered.objects)).map(|()| true)
 }
 
 /// A parent takes several calls, which mostly log the same.

@@ -10,13 +10,13 @@ use pintle_sandbox::Program;
 use serde_json::Value;
 
 use super::Args;
-use super::setup::{Filler, empty_cluster, is_crd};
 use crate::input::Input;
+use crate::offline::{Filler, empty_cluster, is_crd};
 use crate::{load, terminal};
 
 /// Returns whether it allows them all.
 pub fn run(args: &Args, program: &Program, inputs: &[Input]) -> Result<bool> {
-    let (plugin, cluster) = (Arc::new(load::configured(program.manifest(), args.config.as_deref())?), empty_cluster()?);
+    let (plugin, cluster) = (Arc::new(load::configured(program.manifest(), args.config.as_deref())?), empty_cluster());
     let mut filler = Filler::new(&cluster, args.namespace.as_deref().unwrap_or("default"));
     let (crds, others): (Vec<&Input>, Vec<&Input>) = inputs.iter().partition(|input| is_crd(input));
     let stored =

@@ -3,15 +3,15 @@
 mod case;
 mod readable;
 
-use std::io::Read as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
+use pintle_engine::packing;
 use pintle_plan::preview::differences;
 use pintle_plan::recording::{FORMAT, Recording, Replayed};
-use pintle_sandbox::{Limits, MAX_COMPONENT_SIZE, Program, Sandbox, default_cache_dir};
+use pintle_plan::text::sha256;
+use pintle_sandbox::{Limits, Program};
 
 use self::readable::readable;
 use crate::input::{self, Place};
@@ -32,7 +32,7 @@ pub struct Args {
     /// What `pintle record` wrote, or - for standard input
     #[arg(value_name = "FILE")]
     recording: PathBuf,
-    /// A component file or a plugin folder to call [default: the component in the recording]
+    /// A component file, a plugin folder or an oci:// reference to call [default: the component in the recording]
     #[arg(long, value_name = "PLUGIN")]
     plugin: Option<PathBuf>,
     /// Print the answer in this format, also if it differs
@@ -109,15 +109,9 @@ fn recorded_program(recording: &Recording, place: &Place) -> Result<Program> {
     let (origin, place) = (&recording.plugin, place.at("component"));
     let advice = format!("give {} {} ({}) with --plugin", origin.name, origin.version, origin.digest);
     let packed = recording.component.as_ref().with_context(|| place.error(format!("is not included: {advice}")))?;
-    let packed = BASE64_STANDARD.decode(packed).unwrap_or_default();
-    let mut bytes = Vec::new();
-    let unpacked =
-        flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_COMPONENT_SIZE as u64).read_to_end(&mut bytes);
-    let is_intact = unpacked.is_ok() && origin.digest == format!("sha256:{}", pintle_plan::text::digest(&bytes, 64));
-    ensure!(is_intact, place.error(format!("is damaged: {advice}")));
-    let sandbox =
-        Sandbox::new(pintle_sandbox::Options { cache_dir: default_cache_dir(), concurrency: 1, compiler: None })?;
-    sandbox.load(&bytes, limits(recording)).map_err(|error| place.error(error))
+    let bytes = packing::from_recording(packed).filter(|bytes| sha256(bytes) == origin.digest);
+    let bytes = bytes.with_context(|| place.error(format!("is damaged: {advice}")))?;
+    load::sandbox()?.load(&bytes, limits(recording)).map_err(|error| place.error(error))
 }
 
 /// The host's, as far as a file may be trusted with this machine.

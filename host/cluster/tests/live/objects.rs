@@ -61,7 +61,7 @@ pub async fn a_dry_run_or_a_refused_write_changes_nothing(scene: &Scene) {
     let create_only = json!({"metadata": {"resourceVersion": CREATE_ONLY}});
     let created = apply(create_only.clone()).await.unwrap();
     assert!(apply(create_only).await.unwrap_err().is_stale());
-    assert!(apply(json!({"unknown": 1})).await.unwrap_err().is_permanent());
+    assert!(apply(json!({"unknown": 1})).await.unwrap_err().faults_the_body());
     assert_eq!(apply(json!({"data": {"a b": ""}})).await.unwrap_err().causes[0].field, "data[a b]");
     assert_eq!(watch.get("refusals", "x"), created);
 }

@@ -10,11 +10,9 @@ use pintle_plan::text::printable;
 use pintle_plan::world::Selection;
 
 use super::Policy;
+use crate::api::{SAMPLE_LENGTH, SAMPLES};
 use crate::error::{Error, persist_briefly};
 use crate::host::Host;
-
-const SAMPLES: usize = 10;
-const SAMPLE_LENGTH: usize = 400;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Audit {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pintle_plan::Resource;
+use pintle_plan::identity::NAMESPACES;
 use pintle_plan::policy::Subject;
 use pintle_plan::request::Refusal;
 
@@ -42,14 +42,14 @@ pub async fn gate(writer: &Served, mut subject: Subject) -> Result<Vec<String>, 
         None => return Ok(all.warnings),
     };
     // The policies' time is not the tenant's to spend freely.
-    writer.tenant.pace_write().await;
+    writer.tenant.pace_request().await;
     Err(refusal)
 }
 
 /// A new namespace that a cache lacks would count as not selected.
 async fn catch_up(host: &Host, policies: &[Arc<Policy>], namespace: &str) -> Result<(), Refusal> {
     if policies.iter().any(|policy| policy.scope.is_unaware_of(namespace)) {
-        let resource = Arc::new(Resource::core("Namespace", "namespaces", false));
+        let resource = NAMESPACES.clone();
         host.cluster.fetch(&resource, &resource.key("", namespace)).await?;
     }
     Ok(())

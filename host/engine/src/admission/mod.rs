@@ -27,31 +27,27 @@ pub use webhook::{Webhook, WebhookAddress, WebhookOptions};
 
 use crate::api::PolicySpec;
 use crate::host::Host;
+use crate::served::Served;
 use crate::version::Candidate;
 
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Puts the policies among some files in force, whoever holds their Leases.
-pub fn serve_files(host: &Arc<Host>, files: &[(String, watch::Receiver<Candidate>)], tasks: &mut JoinSet<()>) {
-    for (id, candidates) in files {
+pub fn serve_files(host: &Arc<Host>, files: &[(Arc<Served>, watch::Receiver<Candidate>)], tasks: &mut JoinSet<()>) {
+    for (served, candidates) in files {
         let manifest = candidates.borrow().plugin.manifest.clone();
-        host.policies.set(host, id, manifest.reviews().then(|| Entry::Pending(Pending::of_file(&manifest))));
-        tasks.spawn(follow_file(host.clone(), id.clone(), candidates.clone()));
+        host.policies.set(host, &served.id, manifest.reviews().then(|| Entry::Pending(Pending::of_file(&manifest))));
+        tasks.spawn(follow_file(served.clone(), candidates.clone()));
     }
     host.policies.know(Knowledge::FirstHand);
 }
 
-async fn follow_file(host: Arc<Host>, id: String, mut candidates: watch::Receiver<Candidate>) {
-    let mut told = None;
+async fn follow_file(served: Arc<Served>, mut candidates: watch::Receiver<Candidate>) {
+    let (host, id, mut told) = (&served.host, &*served.id, None);
     loop {
         let candidate = candidates.borrow_and_update().clone();
-        // The plugin's own task enrols it.
-        let Some(served) = host.plugin(&id) else {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-            continue;
-        };
         match Policy::open(&served, &candidate, &PolicySpec::default(), None, Arc::default()).await {
-            Ok(policy) => host.policies.set(&host, &id, policy.map(|policy| Entry::Serving(Arc::new(policy)))),
+            Ok(policy) => host.policies.set(host, id, policy.map(|policy| Entry::Serving(Arc::new(policy)))),
             Err(error) => {
                 let cause = printable(&error.to_string(), 2048);
                 if told.replace(cause.clone()).as_ref() != Some(&cause) {

@@ -8,11 +8,12 @@ use pintle_plan::policy::{self, Judgement, Reach, Subject};
 use pintle_plan::selector::LabelSelector;
 use pintle_plan::{Object, Plugin};
 use pintle_sandbox::Program;
-use tokio::sync::Semaphore;
 
 use super::exemptions;
 use super::reading::{Caches, Reading};
 use crate::api::{FailurePolicy, Mode, PolicySpec};
+use crate::calls::Calls;
+use crate::calls::HOST_FAULT;
 use crate::error::{Error, persist_briefly};
 use crate::host::Host;
 use crate::journal::Journal;
@@ -35,8 +36,7 @@ pub struct Policy {
     pub(super) caches: Caches,
     pub(super) journal: Arc<Journal>,
     pub(super) meters: Arc<Meters>,
-    /// More calls than cores would only take the processor from other plugins.
-    pub(super) calls: Semaphore,
+    pub(super) calls: Calls,
     pub(super) scope: Arc<Scope>,
 }
 
@@ -75,7 +75,7 @@ impl Policy {
             cluster: served.cluster.clone(),
             journal: served.journal.clone(),
             meters: served.meters.clone(),
-            calls: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            calls: Calls::new(&served.tenant, &served.meters.calls),
             reach,
             withheld,
             namespaces,
@@ -121,7 +121,7 @@ impl Policy {
         let reading = Reading::new(self, &about);
         let judged =
             self.tenant.drive(async move { policy::review(&reading, &this.plugin, &this.reach, &subject).await }).await;
-        let judged = judged.unwrap_or_else(|| Err(crate::live::host_fault().to_string()));
+        let judged = judged.unwrap_or_else(|| Err(HOST_FAULT.into()));
         judged.inspect_err(|failure| self.journal.log(LogLevel::Warn, &about, &format!("the review failed: {failure}")))
     }
 

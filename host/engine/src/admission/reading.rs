@@ -16,8 +16,8 @@ use pintle_plan::{Key, Object, Resource};
 use tokio::time::Instant;
 
 use super::Policy;
+use crate::clock;
 use crate::error::{Error, persist_briefly};
-use crate::live;
 
 /// What no review has read for this long is let go, unless it was filled at the start.
 const IDLE: Duration = Duration::from_secs(600);
@@ -121,7 +121,7 @@ impl View for Reading {
 
 impl Lookup for Reading {
     async fn find_kind(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
-        self.policy.tenant.pace_write().await;
+        self.policy.tenant.pace_request().await;
         self.tracker().resource(api_version, kind).await
     }
 
@@ -136,7 +136,7 @@ impl Lookup for Reading {
 
 impl Reviewer for Reading {
     fn now(&self) -> Millis {
-        live::now()
+        clock::now()
     }
 
     fn seed(&self) -> [u8; 32] {
@@ -148,12 +148,7 @@ impl Reviewer for Reading {
     }
 
     async fn call(&self, call: ReviewCall) -> ReviewResult {
-        let _turn = self.policy.calls.acquire().await;
-        let (program, calls) = (self.policy.program.clone(), self.policy.meters.calls.clone());
-        self.policy
-            .tenant
-            .call(move || calls.observe_closure_duration(|| program.review(call)))
-            .await
-            .unwrap_or_else(|| Err(live::host_fault()))
+        let program = self.policy.program.clone();
+        self.policy.calls.run(move || program.review(call)).await
     }
 }

@@ -7,7 +7,7 @@ use futures::FutureExt as _;
 use pintle_cluster::Tracker;
 use pintle_plan::Resource;
 use pintle_plan::access::Rule;
-use pintle_plan::request::{Operation, Write};
+use pintle_plan::request::Operation;
 use pintle_plan::text::{printable, shorten};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
@@ -15,9 +15,10 @@ use tokio::sync::{Mutex, Notify};
 use super::review::{Stage, TIMEOUT_SECONDS};
 use super::{Entry, Policy, RETRY, exemptions};
 use crate::api::{FailurePolicy, Mode};
+use crate::belongings::own_write;
 use crate::belongings::{self, MUTATING, VALIDATING};
 use crate::error::{Error, persist_briefly};
-use crate::host::{DEFAULT_NAMESPACE, Host, MANAGER};
+use crate::host::{DEFAULT_NAMESPACE, Host};
 use crate::ledger;
 use crate::served::Served;
 
@@ -90,7 +91,7 @@ impl Registration {
                         Some(_) => Operation::Merge { patch: body, status: false },
                         None => Operation::Apply { body, status: false },
                     };
-                    let write = Write { resource: resource.clone(), key, manager: MANAGER.into(), operation };
+                    let write = own_write(resource, key, operation);
                     host.cluster.write(&write, &served.permit).await.map(drop)
                 }
             };

@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use pintle_cluster::{Permit, Tracker};
+use pintle_plan::Object;
+use pintle_plan::identity::SECRETS;
 use pintle_plan::object::text;
-use pintle_plan::request::{CREATE_ONLY, Operation, Refusal, Write};
+use pintle_plan::request::{CREATE_ONLY, Operation, Refusal};
 use pintle_plan::text::{digest, printable};
-use pintle_plan::{Object, Resource};
 use serde_json::json;
 use tokio::sync::Notify;
 
 use super::certificates::{Succession, server_config};
 use super::webhook::{Trust, Webhook};
+use crate::belongings::own_write;
+use crate::clock;
 use crate::error::{Error, persist};
-use crate::host::{Host, MANAGER};
-use crate::live;
+use crate::host::Host;
 
 /// The host's own: the token, and the certificates unless they are supplied.
 const SECRET: &str = "pintle-webhook";
@@ -97,7 +99,7 @@ impl Rotation {
     async fn keys(&self, webhook: &Webhook) -> Result<Keys, Refusal> {
         let (token, succession) = self.own(webhook).await?;
         let life = webhook.options.certificate_life;
-        let due = succession.due(millis(life)).saturating_sub(live::now());
+        let due = succession.due(millis(life)).saturating_sub(clock::now());
         let wait = Duration::from_millis(due).clamp(Duration::from_millis(50), self.host.options.resync.max(RETRY));
         let Some(name) = &webhook.options.secret else {
             let (trust, current) = (Trust { authorities: succession.authorities(), token }, succession.current);
@@ -118,7 +120,7 @@ impl Rotation {
         // Hosts that go by different names share the Secret.
         let key = format!("certificates-{}", digest(&name, 12));
         let earlier: Option<Succession> = stored(&key).and_then(|json| serde_json::from_str(&json).ok());
-        let succession = Succession::advanced(earlier.as_ref(), &name, live::now(), life)
+        let succession = Succession::advanced(earlier.as_ref(), &name, clock::now(), life)
             .map_err(|error| Refusal::new(400, "BadName", format!("cannot make a certificate for {name}: {error}")))?;
         let in_use = Some(webhook.trust.borrow().token.clone()).filter(|token| !token.is_empty());
         let token = stored("token").or(in_use).unwrap_or_else(|| digest(rand::random::<[u8; 32]>(), 64));
@@ -131,22 +133,16 @@ impl Rotation {
                 Some(_) => Operation::Merge { patch: body, status: false },
                 None => Operation::Apply { body, status: false },
             };
-            let resource = secrets();
-            let write =
-                Write { key: resource.key(&self.host.home, SECRET), resource, manager: MANAGER.into(), operation };
+            let write = own_write(&SECRETS, SECRETS.key(&self.host.home, SECRET), operation);
             self.host.cluster.write(&write, &Permit::always()).await?;
         }
         Ok((token, succession))
     }
 
     async fn read(&self, name: &str) -> Result<Option<Object>, Refusal> {
-        let resource = secrets();
+        let resource = SECRETS.clone();
         self.tracker.get(&resource, &resource.key(&self.host.home, name)).await
     }
-}
-
-fn secrets() -> Arc<Resource> {
-    Arc::new(Resource::core("Secret", "secrets", true))
 }
 
 fn millis(duration: Duration) -> u64 {

@@ -12,6 +12,7 @@ use parking_lot::{Mutex, RwLock};
 use pintle_plan::text::digest;
 use rustls::ServerConfig;
 use serde_json::{Value, json};
+use subtle::ConstantTimeEq as _;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -152,8 +153,7 @@ impl Webhook {
     }
 
     pub(super) fn is_pass(&self, id: &str, given: &str) -> bool {
-        // Hashed again, so that the time of the comparison tells nothing.
-        digest(given, 64) == digest(self.pass(id), 64)
+        given.as_bytes().ct_eq(self.pass(id).as_bytes()).into()
     }
 
     pub(super) fn client_config(&self, home: &str, id: &str, stage: Stage) -> Value {

@@ -30,14 +30,16 @@ pub fn crds() -> [Value; 2] {
 }
 
 fn crd(resource: &Resource, description: &str, spec: Value) -> Value {
-    let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
+    let column = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
+    // The server drops a priority of 0, which would make applying the same CRD again a conflict.
+    let wide = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path, "priority": 1});
     let ready = |field: &str| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
     let columns = [
-        column("Version", ".status.activeVersion", 0),
-        column("Ready", &ready("status"), 0),
-        column("Reason", &ready("reason"), 0),
-        column("Digest", ".status.activeDigest", 1),
-        column("Message", &ready("message"), 1),
+        column("Version", ".status.activeVersion"),
+        column("Ready", &ready("status")),
+        column("Reason", &ready("reason")),
+        wide("Digest", ".status.activeDigest"),
+        wide("Message", &ready("message")),
         json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
     ];
     let schema = json!({

@@ -25,6 +25,9 @@ pub const COMMAND: &str = "pintle.dev/rollout";
 pub const RELEASED: &str = "pintle.dev/released";
 /// On either kind, until no parent needs it. No plugin's finalizer on a parent can have this name.
 pub const FINALIZER: &str = "host.pintle.dev/plugin";
+/// How many samples a status has, and how long each may be.
+pub(crate) const SAMPLES: usize = 10;
+pub(crate) const SAMPLE_LENGTH: usize = 400;
 
 pub static CLUSTER_PLUGINS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
     Arc::new(Resource {

@@ -61,7 +61,7 @@ pub struct Source {
     /// A ConfigMap that holds the component, plain or gzipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map: Option<ConfigMapKey>,
-    /// A Secret of the type kubernetes.io/dockerconfigjson. Without it, the host's Docker credentials are used.
+    /// A Secret of the type kubernetes.io/dockerconfigjson. Without it, a ClusterPlugin uses the host's Docker credentials, and a Plugin none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_secret: Option<SecretName>,
     /// Certificates in PEM that are trusted besides the host's own.
@@ -139,7 +139,7 @@ pub struct RolloutSpec {
     /// With Manual, a version waits after its preview for approvedDigest or `pintle rollout promote`. The default is Automatic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
-    /// Approves the version with this digest, of its component or of its OCI manifest.
+    /// Approves the component with this digest, or that of its OCI manifest, with any config.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = r"^sha256:[0-9a-f]{64}$"))]
     pub approved_digest: Option<String>,

@@ -65,7 +65,7 @@ pub struct PolicyStatus {
     pub samples: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     /// As Kind.group.
     pub kind: String,
@@ -155,7 +155,10 @@ pub struct Condition {
 impl Status {
     /// The status of a ClusterPlugin or a Plugin, or a blank one if it has none that can be read.
     pub fn of(resource: &pintle_plan::Object) -> Self {
-        Self::deserialize(&resource.value()["status"]).unwrap_or_default()
+        let mut status = resource.value()["status"].as_object().cloned().unwrap_or_default();
+        // A later release may have written a phase that this one does not know.
+        status.retain(|field, value| field != "rollout" || RolloutStatus::deserialize(&*value).is_ok());
+        serde_json::from_value(status.into()).unwrap_or_default()
     }
 
     pub fn condition(&self, r#type: &str) -> Option<&Condition> {
@@ -164,5 +167,19 @@ impl Status {
 
     pub fn is(&self, r#type: &str) -> bool {
         self.condition(r#type).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_phase_from_a_later_release_costs_only_the_rollout() {
+        let rollout = json!({"digest": "d", "version": "1", "revision": "r", "phase": "Dreaming", "percent": 0});
+        let resource = pintle_plan::Object::new(json!({"status": {"hostNamespace": "home", "rollout": rollout}}));
+        assert_eq!(Status::of(&resource), Status { host_namespace: Some("home".into()), ..Status::default() });
     }
 }

@@ -1,7 +1,6 @@
 //! Finds the running hosts through their Leases, and asks them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write as _;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
@@ -10,9 +9,9 @@ use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
-use pintle_cluster::{Cluster, LEASES};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pintle_cluster::{Cluster, LEASES, holder};
 use pintle_plan::Object;
-use pintle_plan::object::text;
 use pintle_plan::report::Report;
 use pintle_plan::request::Refusal;
 use pintle_plan::selector::Selector;
@@ -22,6 +21,7 @@ use serde::de::DeserializeOwned;
 use super::proof::{Challenge, fetch_all};
 use crate::Error;
 use crate::host::{DEFAULT_NAMESPACE, Host};
+use crate::shards::LEASE_GROUP;
 
 /// On a Lease: the address at which its holder listens.
 const ADDRESS: &str = "pintle.dev/address";
@@ -63,7 +63,7 @@ pub async fn find_hosts(cluster: &Cluster, namespace: &str) -> Result<BTreeSet<E
         let selection = Selection {
             resource: LEASES.clone(),
             namespace: namespace.map(str::to_owned),
-            labels: Selector::default(),
+            labels: Selector::has(LEASE_GROUP),
         };
         cluster.list(&selection).await
     };
@@ -77,7 +77,7 @@ pub async fn find_hosts(cluster: &Cluster, namespace: &str) -> Result<BTreeSet<E
     };
     let no_leases = |refusal: Refusal| Error::Refused {
         what: "list the Leases by which the host is found".into(),
-        cause: format!("{refusal}; give its address with --host"),
+        cause: format!("{refusal}; give its address with --address"),
     };
     Ok(leases.map_err(no_leases)?.iter().filter_map(advertised).collect())
 }
@@ -85,9 +85,7 @@ pub async fn find_hosts(cluster: &Cluster, namespace: &str) -> Result<BTreeSet<E
 /// Whoever can write a Lease chooses what is in it, so it never leads to another machine directly.
 fn advertised(lease: &Object) -> Option<Endpoint> {
     let address: SocketAddr = lease.annotation(ADDRESS)?.parse().ok()?;
-    if text(&lease.value()["spec"]["holderIdentity"]).is_empty() {
-        return None;
-    }
+    holder(lease)?;
     match lease.annotation(POD).and_then(|pod| pod.split_once('/')) {
         Some((namespace, name)) => {
             Some(Endpoint::Pod { namespace: namespace.into(), name: name.into(), port: address.port() })
@@ -132,16 +130,16 @@ impl Endpoint {
         cluster: &Cluster,
         question: &str,
     ) -> Result<Option<T>, Error> {
+        let limit = if question.starts_with("/record?") { RECORDING_TIMEOUT } else { TIMEOUT };
         let answer = match self {
             Self::Direct(address) => {
-                let limit = if question.starts_with("/record?") { RECORDING_TIMEOUT } else { TIMEOUT };
                 let answer = tokio::time::timeout(limit, get(format!("http://{address}{question}"))).await;
                 answer.unwrap_or_else(|_| Err("it does not answer".into()))
             }
             Self::Pod { namespace, name, port } => {
                 let path =
                     format!("/api/v1/namespaces/{}/pods/{}:{port}/proxy{question}", escape(namespace), escape(name));
-                match cluster.get_path(&path).await {
+                match cluster.get_path(&path, limit).await {
                     Ok(body) => Ok(Some(body)),
                     // The API server's own refusal names the proxy.
                     Err(refusal) if refusal.code == 403 && !refusal.message.contains("pods/proxy") => Ok(None),
@@ -171,7 +169,7 @@ async fn get(url: String) -> Result<Option<Bytes>, String> {
     let response = client
         .get(url)
         .await
-        .map_err(|_| "nothing listens there; if it runs elsewhere, give its address with --host")?;
+        .map_err(|_| "nothing listens there; if it runs elsewhere, give its address with --address")?;
     let status = response.status();
     let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
     let body = body.map_err(|error| error.to_string())?.to_bytes();
@@ -179,11 +177,6 @@ async fn get(url: String) -> Result<Option<Bytes>, String> {
 }
 
 pub(super) fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        let _ = match byte {
-            b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => write!(escaped, "{}", char::from(byte)),
-            _ => write!(escaped, "%{byte:02X}"),
-        };
-        escaped
-    })
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

@@ -46,8 +46,10 @@ impl Endpoint {
                 return Ok(None);
             }
             let proof = challenge.for_plugin(cluster, plugin).await;
-            let proof =
-                proof.map_err(|refusal| refused(format!("you must be allowed to read the plugin: {refusal}")))?;
+            let proof = proof.map_err(|refusal| match refusal.is_final() {
+                true => Error::Usage(refused(format!("you must be allowed to read the plugin: {refusal}")).to_string()),
+                false => refused(refusal.message),
+            })?;
             if let Some(lines) =
                 self.query(cluster, &format!("/logs?{proof}&time={}&after={after}{about}", challenge.time)).await?
             {

@@ -13,24 +13,26 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt as _, TryStreamExt as _};
 use pintle_cluster::{Cluster, Permit};
 use pintle_plan::contract::{Millis, ObjectRef};
+use pintle_plan::identity::CONFIG_MAPS;
 use pintle_plan::plugin::split_tenant;
 use pintle_plan::request::{Operation, Refusal, Write};
 use pintle_plan::text::{digest, printable};
 use pintle_plan::{Key, Object, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use subtle::ConstantTimeEq as _;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::client::{escape, own_pod};
-use crate::belongings::CONFIG_MAPS;
+use crate::clock;
 use crate::host::Host;
 use crate::served::Served;
-use crate::{api, ledger, live};
+use crate::{api, ledger};
 
 const LIFE: Millis = 60_000;
 
 fn key_name(shard: u8) -> String {
-    format!("pintle.dev/key-{shard}")
+    format!("pintle.dev/endpoint-key-{shard}")
 }
 
 /// It is the same whether or not the host serves what is asked about.
@@ -56,7 +58,7 @@ pub struct Challenge {
 
 impl Challenge {
     pub fn at(host: &Host, time: Millis) -> Result<Self, Unproven> {
-        let is_fresh = live::now().checked_sub(time).is_some_and(|age| age <= LIFE);
+        let is_fresh = clock::now().checked_sub(time).is_some_and(|age| age <= LIFE);
         is_fresh.then(|| Self { time, pod: own_pod(host), keyholder: None, shard: 0 }).ok_or(Unproven)
     }
 
@@ -65,8 +67,7 @@ impl Challenge {
     }
 
     pub fn check(&self, given: &str, facts: &Value) -> Result<(), Unproven> {
-        // Hashed again, so that the time of the comparison tells nothing.
-        (digest(given, 64) == digest(self.answer(facts), 64)).then_some(()).ok_or(Unproven)
+        bool::from(given.as_bytes().ct_eq(self.answer(facts).as_bytes())).then_some(()).ok_or(Unproven)
     }
 
     /// The query of a [`ParentProof`].
@@ -106,7 +107,7 @@ pub async fn challenge(State(host): State<Arc<Host>>, Query(named): Query<Named>
     let is_told = served.is_some() || (split_tenant(&id).is_some() && !host.serves_files);
     let namespace = Some(key.namespace).filter(|namespace| !namespace.is_empty());
     let holder = ObjectRef { api_version: resource.api_version.clone(), kind: key.kind, namespace, name: key.name };
-    Json(Challenge { time: live::now(), pod: own_pod(&host), keyholder: is_told.then_some(holder), shard })
+    Json(Challenge { time: clock::now(), pod: own_pod(&host), keyholder: is_told.then_some(holder), shard })
 }
 
 #[derive(Deserialize)]
@@ -144,7 +145,7 @@ pub struct PluginProof {
 impl PluginProof {
     pub async fn check(&self, host: &Host) -> Result<Arc<Served>, Unproven> {
         let served = host.plugin(&self.plugin).ok_or(Unproven)?;
-        let current = served.keyring.current.lock().await.clone().filter(|(made, ..)| live::now() < made + LIFE);
+        let current = served.keyring.current.lock().await.clone().filter(|(made, ..)| clock::now() < made + LIFE);
         Challenge::at(host, self.time)?.check(&self.key, &json!(current.ok_or(Unproven)?.1))?;
         Ok(served)
     }
@@ -162,7 +163,7 @@ impl Keyring {
     /// Writes at most twice a minute, however often it is asked. A file has no resource, but a ledger.
     async fn renew(&self, host: &Host, resource: &Arc<Resource>, key: &Key, shard: u8) -> Result<(), Refusal> {
         let (mut current, resource, key) = (self.current.lock().await, resource.clone(), key.clone());
-        if current.as_ref().is_none_or(|(made, _, of)| live::now() > made + LIFE / 2 || *of != shard) {
+        if current.as_ref().is_none_or(|(made, _, of)| clock::now() > made + LIFE / 2 || *of != shard) {
             let secret = digest(rand::random::<[u8; 32]>(), 32);
             let mut body = json!({"metadata": {"name": key.name, "annotations": {key_name(shard): secret}}});
             let operation = if host.serves_files {
@@ -178,7 +179,7 @@ impl Keyring {
                     &Permit::always(),
                 )
                 .await?;
-            *current = Some((live::now(), secret, shard));
+            *current = Some((clock::now(), secret, shard));
         }
         Ok(())
     }

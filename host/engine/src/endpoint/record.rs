@@ -3,27 +3,24 @@
 //! It holds the plugin, its configuration, a parent and other objects, so the caller proves all of
 //! these: the last by a digest of their UIDs, and of the Secrets' values if those are wanted.
 
-use std::io::Write as _;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use pintle_cluster::Cluster;
 use pintle_plan::contract::ObjectRef;
 use pintle_plan::recording::{self, Recording};
 use pintle_plan::{Key, Object};
-use pintle_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::client::{ATTEMPTS, Endpoint};
 use super::proof::{Challenge, ParentProof, PluginProof, Unproven, fetch_all};
 use crate::Error;
+use crate::calls::HOST_FAULT;
 use crate::host::Host;
-use crate::live::{self, Live};
+use crate::live::Live;
+use crate::packing;
 use crate::served::{Job, Served};
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -65,7 +62,7 @@ pub async fn serve(
     let work = answer(served.clone(), parent.parent, wanted, move |objects| {
         challenge.check(&others.objects, &facts(objects)).is_ok()
     });
-    let reply = served.tenant.drive(work).await.unwrap_or_else(|| Err(live::host_fault().to_string()));
+    let reply = served.tenant.drive(work).await.unwrap_or_else(|| Err(HOST_FAULT.into()));
     Ok(Json(reply.unwrap_or_else(Reply::Declined)))
 }
 
@@ -95,7 +92,7 @@ async fn answer(
         recording.leave_out_secrets();
     }
     let (sandbox, digest) = (served.host.sandboxes.main.clone(), recording.plugin.digest.clone());
-    recording.component = served.tenant.call(move || pack(&sandbox, &digest)).await.flatten();
+    recording.component = served.tenant.call(move || packing::for_recording(&sandbox.source(&digest)?)).await.flatten();
     Ok(Reply::Recorded(Box::new(recording)))
 }
 
@@ -104,12 +101,6 @@ async fn capture(served: &Served, key: Key) -> Result<Recording, String> {
         served.starting_point(&key).ok_or("the host does not serve it now: try again")?;
     let world = Live::new(served, &version, tracker, Job { plugin: served.id.clone(), parent: Arc::new(key) });
     recording::capture(&world, &version.plugin, parent, memory, version.origin()).await
-}
-
-fn pack(sandbox: &Sandbox, digest: &str) -> Option<String> {
-    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-    packed.write_all(&sandbox.source(digest)?).ok()?;
-    Some(BASE64_STANDARD.encode(packed.finish().ok()?))
 }
 
 impl Endpoint {

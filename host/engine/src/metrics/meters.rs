@@ -9,7 +9,7 @@ use prometheus::proto::MetricFamily;
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts};
 
 const SECONDS: [f64; 12] = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0];
-const VERBS: [&str; 5] = ["apply", "patch", "status", "create", "delete"];
+const VERBS: [&str; 5] = ["apply", "patch", "status", "event", "delete"];
 
 pub struct Meters {
     passes: IntCounter,
@@ -75,7 +75,8 @@ impl Meters {
             Operation::Apply { status: true, .. } | Operation::Merge { status: true, .. } => "status",
             Operation::Apply { .. } => "apply",
             Operation::Merge { .. } => "patch",
-            Operation::Create { .. } => "create",
+            Operation::Create { dry_run: true, .. } => return,
+            Operation::Create { .. } => "event",
             Operation::Delete { .. } => "delete",
         };
         self.writes.with_label_values(&[verb]).inc();

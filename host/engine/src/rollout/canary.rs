@@ -114,7 +114,9 @@ impl Progress {
                 None if is_on_trial() => {
                     progress.unready += 1;
                     progress.example.get_or_insert_with(|| {
-                        let why = served.report(&key).map(|report| format!(": {}", report.message));
+                        let why = served.report(&key).map(|report| {
+                            format!(": {}", [report.reason, report.message].join(": ").trim_end_matches(": "))
+                        });
                         printable(&format!("{key}{}", why.unwrap_or_default()), 1024)
                     });
                 }

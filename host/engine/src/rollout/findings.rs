@@ -9,9 +9,8 @@ use serde_json::Value;
 
 use crate::admission::Audit;
 use crate::api::PreviewStatus;
+use crate::api::{SAMPLE_LENGTH, SAMPLES};
 
-const SAMPLES: usize = 10;
-const SAMPLE_LENGTH: usize = 400;
 const FIELDS_PER_SAMPLE: usize = 3;
 
 #[derive(Default)]
@@ -113,7 +112,7 @@ fn describe_field(Field { path, before, after }: &Field) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pintle_plan::preview::Failure;
+    use pintle_plan::contract::Failure;
 
     use super::*;
 

@@ -10,7 +10,7 @@ use crate::api::{Order, Phase, PreviewStatus};
 use crate::version::revision;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct History {
     pub active: Option<Build>,
     /// The version that held parents have stayed on.
@@ -24,6 +24,7 @@ pub struct History {
 
 /// A component with one configuration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Build {
     pub digest: String,
     pub config: Value,
@@ -31,7 +32,7 @@ pub struct Build {
     pub version: String,
     /// The OCI reference by which it can be fetched again, if it came from a registry.
     pub pinned: Option<String>,
-    /// The kinds of parent for which it has a `finalize`.
+    /// The kinds of parent for which it has a `finalize`, each as `Kind.group`.
     pub finalizes: Vec<String>,
 }
 
@@ -50,6 +51,7 @@ pub struct Rollout {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Step {
     /// Random, so that a shard's report on one step never counts for another.
     pub id: u32,
@@ -72,7 +74,7 @@ impl Build {
 
     /// For messages.
     pub fn title(&self) -> String {
-        format!("{} ({})", pintle_plan::text::printable(&self.version, 64), self.revision())
+        format!("{} (revision {})", pintle_plan::text::printable(&self.version, 64), self.revision())
     }
 }
 
@@ -181,6 +183,23 @@ mod tests {
         assert_eq!(phase(&history), Some(Phase::Previewing));
         history.propose(build("a"));
         assert_eq!((phase(&history), history.active), (None, Some(build("a"))));
+    }
+
+    #[test]
+    fn the_stored_form_of_a_canary_and_the_name_of_a_version_never_change() {
+        let build =
+            json!({"digest": "d", "config": {"b": 1, "a": 2}, "version": "1", "pinned": "r@d", "finalizes": ["A.b"]});
+        let preview = json!({"parents": 1, "failures": 0, "creates": 0, "changes": 1, "restarts": 0, "deletions": 0, "refusals": 0});
+        let step =
+            json!({"id": 7, "percent": 10, "share": {"start": 5, "reach": 9}, "watched": [4], "isWaived": false});
+        let rollout = json!({
+            "build": build, "phase": "Canary", "cause": "", "preview": preview, "isPromoted": true, "isForced": false, "step": step,
+        });
+        let stored =
+            json!({"active": build, "held": null, "rollout": rollout, "command": "promote r n", "kept": ["d"]});
+        let history: History = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(json!(history), stored);
+        assert_eq!(history.active.unwrap().revision(), "cc97e9727dab");
     }
 
     #[test]

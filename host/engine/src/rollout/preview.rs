@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_cluster::Tracker;
-use pintle_plan::preview::{self, DryRun, Failure, Interrupted, Preview};
-use pintle_plan::request::{Refusal, Write};
-use pintle_plan::{Key, Object, Parent};
+use pintle_plan::contract::Failure;
+use pintle_plan::preview::{self, Interrupted, Preview};
+use pintle_plan::{Key, Parent};
 use tokio::task::JoinSet;
 
 use super::Findings;
@@ -107,17 +107,6 @@ impl Trial {
             }
         };
         patiently(version, key, rehearse).await
-    }
-}
-
-impl DryRun for Live<'_> {
-    async fn dry_run(&self, write: &Write) -> Option<Result<Option<Object>, Refusal>> {
-        // The parent's status and finalizer are no part of a preview.
-        if write.key == *self.view.job.parent && write.manager == self.version.plugin.manager() {
-            return None;
-        }
-        self.served.tenant.pace_write().await;
-        Some(self.served.cluster.dry_run_as(self.writer(write), write).await)
     }
 }
 

@@ -32,7 +32,7 @@ impl Shards {
             match round {
                 Ok(()) => {}
                 Err(refusal)
-                    if !campaign.has_held && (refusal.is_permanent() || matches!(refusal.code, 401 | 403 | 404)) =>
+                    if !campaign.has_held && (refusal.faults_the_body() || matches!(refusal.code, 401 | 403 | 404)) =>
                 {
                     return Err(refusal);
                 }

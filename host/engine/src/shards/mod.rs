@@ -17,7 +17,7 @@ use pintle_cluster::{LEASES, Lease, Permit};
 use tokio::sync::watch;
 
 pub use self::layout::Layout;
-pub use self::roll::Group;
+pub use self::roll::{Group, LEASE_GROUP};
 pub use self::tenure::{Tenure, Tenures, Turn};
 
 pub struct Shards {

@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use pintle_cluster::{Cluster, LEASES, Lease, LeaseSpec, Permit, Vigil};
 use pintle_plan::Object;
-use pintle_plan::object::text;
-use pintle_plan::request::{Operation, Refusal, Write};
+use pintle_plan::request::{Operation, Refusal};
 use pintle_plan::selector::Selector;
 use pintle_plan::text::digest;
 use pintle_plan::world::Selection;
 
 use super::Layout;
-use crate::host::MANAGER;
+use crate::belongings::own_write;
 
 /// A label with a hash of the group's name.
-const GROUP: &str = "pintle.dev/replicas";
+pub const LEASE_GROUP: &str = "pintle.dev/lease-group";
 /// An annotation with the number of shards that the holder goes by.
 const SHARDS: &str = "pintle.dev/shards";
 
@@ -59,7 +58,7 @@ impl Group {
     fn lease(&self, name: String, mut annotations: BTreeMap<String, String>) -> Lease {
         annotations.insert(SHARDS.into(), self.layout.count().to_string());
         let (namespace, identity) = (self.namespace.clone(), self.identity.clone());
-        let labels = [(GROUP.into(), digest(&self.name, 16))].into();
+        let labels = [(LEASE_GROUP.into(), digest(&self.name, 16))].into();
         self.cluster.lease(LeaseSpec { namespace, name, identity, duration: self.duration, labels, annotations })
     }
 
@@ -67,7 +66,7 @@ impl Group {
     pub async fn delete(&self, record: &Object) {
         let (uid, resource_version) = (record.uid().into(), record.resource_version().into());
         let operation = Operation::Delete { uid, resource_version, orphan: false };
-        let write = Write { resource: LEASES.clone(), key: record.key(), manager: MANAGER.into(), operation };
+        let write = own_write(&LEASES, record.key(), operation);
         let _ = self.cluster.write(&write, &Permit::always()).await;
     }
 
@@ -82,7 +81,7 @@ impl Group {
 
 impl Roll {
     pub async fn call(&mut self, group: &Group) -> Result<Vec<Seat>, Refusal> {
-        let labels = Selector::equals(GROUP, &digest(&group.name, 16));
+        let labels = Selector::equals(LEASE_GROUP, &digest(&group.name, 16));
         let selection = Selection { resource: LEASES.clone(), namespace: Some(group.namespace.clone()), labels };
         let listed = tokio::time::timeout(group.duration, group.cluster.list(&selection)).await;
         let records = match listed.unwrap_or_else(|_| Err(Refusal::new(0, "NoAnswer", "no answer came in time"))) {
@@ -113,7 +112,7 @@ impl Seat {
 
     /// Even if it has run out.
     pub fn last_holder(&self) -> Option<&str> {
-        Some(text(&self.record.value()["spec"]["holderIdentity"])).filter(|holder| !holder.is_empty())
+        pintle_cluster::holder(&self.record)
     }
 
     pub fn holder(&self) -> Option<&str> {

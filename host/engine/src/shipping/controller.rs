@@ -12,10 +12,10 @@ use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Term;
+use super::Shared;
 use super::enforcement::InForce;
 use super::shelf::Shelf;
-use super::source::Follower;
+use super::source::SourceWatch;
 use super::terms::{self, Terms};
 use super::verdict::{Judged, Verdict};
 use crate::admission::{Entry, Registration};
@@ -28,12 +28,12 @@ use crate::version::Version;
 
 pub struct Controller {
     pub wake: Arc<Notify>,
-    pub(super) term: Arc<Term>,
+    pub(super) shared: Arc<Shared>,
     pub(super) served: Arc<Served>,
     /// As it is in the ledger. Only `commit` changes it.
     pub(super) history: History,
     storage: Storage,
-    pub(super) follower: Option<Follower>,
+    pub(super) source_watch: Option<SourceWatch>,
     pub(super) shelf: Shelf,
     pub(super) terms: Option<(Terms, Arc<Scope>)>,
     /// The last that were valid.
@@ -48,8 +48,8 @@ pub struct Controller {
     pub(super) kinds_changed: Arc<AtomicBool>,
     /// The generation under which the rollout was last previewed, and when.
     pub(super) previewed: Option<(Option<i64>, Instant)>,
-    /// The revision and percentage of the canary step, and since when this host has served it.
-    pub(super) step_began: Option<(String, u8, Instant)>,
+    /// The id of the canary step, and since when this host has served it.
+    pub(super) step_began: Option<(u32, Instant)>,
     pub(super) in_force: Option<InForce>,
     pub(super) registration: Arc<Registration>,
     pub(super) is_leaving: bool,
@@ -77,41 +77,41 @@ impl Controller {
             tracing::info!(plugin = &*served.id, "its account has lost access, or a cache is too large: starting over");
             self.give_up_policy(self.terms.as_ref().map(|(terms, _)| terms.policy.clone()).unwrap_or_default());
             served.retire().await;
-            self = Self::new(&self.term, &served.id, self.wake.clone());
+            self = Self::new(&self.shared, &served.id, self.wake.clone());
         }
     }
 
     /// Holding no shard. Also returns what keeps the plugin from serving, unless that is meant.
-    pub(super) async fn look_once(term: &Arc<Term>, id: &str, resource: &Object) -> (Arc<Served>, Option<String>) {
-        let mut controller = Self::new(term, id, Arc::default());
+    pub(super) async fn look_once(shared: &Arc<Shared>, id: &str, resource: &Object) -> (Arc<Served>, Option<String>) {
+        let mut controller = Self::new(shared, id, Arc::default());
         let (Ok(verdict) | Err(verdict)) = controller.look(resource).await;
         controller.end_start(resource, &verdict);
         (controller.served, (verdict.standing != Standing::Paused).then_some(verdict.message))
     }
 
-    pub(super) fn new(term: &Arc<Term>, name: &str, wake: Arc<Notify>) -> Self {
-        let served = Served::new(&term.host, name, &term.shards);
+    pub(super) fn new(shared: &Arc<Shared>, name: &str, wake: Arc<Notify>) -> Self {
+        let served = Served::new(&shared.host, name, &shared.shards);
         let kinds_changed = Arc::new(AtomicBool::new(false));
         let (woken, flag) = (wake.clone(), kinds_changed.clone());
-        let tracker = term.host.cluster.tracker(None, move || {
+        let tracker = shared.host.cluster.tracker(None, move || {
             flag.store(true, Ordering::SeqCst);
             woken.notify_one();
         });
         let shelf = Shelf::new(&served);
-        let (history, follower, terms, bound, previewed, step_began) = Default::default();
+        let (history, source_watch, terms, bound, previewed, step_began) = Default::default();
         let (rules, source_digest, unheld) = Default::default();
-        let (term, storage) = (term.clone(), Storage::Unread);
+        let (shared, storage) = (shared.clone(), Storage::Unread);
         Self {
-            registration: Arc::new(Registration::new(&term.host)),
+            registration: Arc::new(Registration::new(&shared.host)),
             in_force: None,
             is_leaving: false,
-            tenures: term.shards.held(),
+            tenures: shared.shards.held(),
             wake,
-            term,
+            shared,
             served,
             history,
             storage,
-            follower,
+            source_watch,
             shelf,
             terms,
             rules,
@@ -126,20 +126,22 @@ impl Controller {
     }
 
     async fn keep_looking(&mut self) {
-        let (term, wake, name) = (self.term.clone(), self.wake.clone(), self.served.id.clone());
+        let (shared, wake, name) = (self.shared.clone(), self.wake.clone(), self.served.id.clone());
         loop {
-            let (Some(resource), Some(tenures)) = (term.catalog.get(&name), term.tenures()) else {
+            let (Some(resource), Some(tenures)) = (shared.catalog.get(&name), shared.tenures()) else {
                 wake.notified().await;
                 continue;
             };
             self.take_post(tenures);
-            self.served.tenant.pace_write().await;
+            self.served.tenant.pace_request().await;
             // A look can take long, and new orders must not wait for it.
             let mut was_woken = false;
-            let rank = || (term.catalog.has_seat(&name), term.claims.is_outranked(&name), term.tenures());
-            let ranked = (term.catalog.has_seat(&name), term.claims.is_outranked(&name), Some(self.tenures.clone()));
+            let rank = || (shared.catalog.has_seat(&name), shared.claims.is_outranked(&name), shared.tenures());
+            let ranked =
+                (shared.catalog.has_seat(&name), shared.claims.is_outranked(&name), Some(self.tenures.clone()));
             let overtaken = async {
-                while term.catalog.get(&name).is_some_and(|now| orders(&now) == orders(&resource)) && rank() == ranked {
+                while shared.catalog.get(&name).is_some_and(|now| orders(&now) == orders(&resource)) && rank() == ranked
+                {
                     wake.notified().await;
                     was_woken = true;
                 }
@@ -154,8 +156,10 @@ impl Controller {
                 false => verdict,
             };
             *self.served.meters.verdict.lock() = self.is_leading().then_some((verdict.standing, verdict.reason));
+            drop(resource);
             if !was_woken {
-                let _ = tokio::time::timeout(verdict.again.unwrap_or(term.host.options.resync), wake.notified()).await;
+                let _ =
+                    tokio::time::timeout(verdict.again.unwrap_or(shared.host.options.resync), wake.notified()).await;
             }
         }
     }
@@ -167,7 +171,7 @@ impl Controller {
     /// What another host has stored since counts, and not what this one remembers.
     fn take_post(&mut self, tenures: Tenures) {
         if tenures.lead().map(Arc::as_ptr) != self.tenures.lead().map(Arc::as_ptr) {
-            (self.storage, self.follower, self.previewed, self.step_began) = (Storage::Unread, None, None, None);
+            (self.storage, self.source_watch, self.previewed, self.step_began) = (Storage::Unread, None, None, None);
         } else if tenures != self.tenures && matches!(self.storage, Storage::Checked(_)) {
             self.storage = Storage::Unread;
         }
@@ -178,7 +182,7 @@ impl Controller {
     fn end_start(&mut self, resource: &Object, verdict: &Verdict) {
         self.served.has_started.store(true, Ordering::SeqCst);
         let is_starting =
-            matches!(self.term.host.policies.get(&self.served.id), Some(Entry::Pending(it)) if it.is_starting);
+            matches!(self.shared.host.policies.get(&self.served.id), Some(Entry::Pending(it)) if it.is_starting);
         if is_starting && verdict.standing != Standing::Reconciling {
             self.give_up_policy(PolicySpec::deserialize(&resource.value()["spec"]["policy"]).unwrap_or_default());
         }
@@ -220,11 +224,11 @@ impl Controller {
     }
 
     pub(super) async fn check_seat(&mut self) -> Judged<()> {
-        if self.term.catalog.has_seat(&self.served.id) {
+        if self.shared.catalog.has_seat(&self.served.id) {
             return Ok(());
         }
         self.stop().await;
-        let limit = self.term.host.options.ceilings.plugins;
+        let limit = self.shared.host.options.ceilings.plugins;
         let fix = "delete one, or have an administrator raise --tenant-plugins";
         Err(Verdict::stalled(
             "TooManyPlugins",
@@ -234,7 +238,7 @@ impl Controller {
 
     /// Each host has a ledger of its own, so two would undo each other's work.
     pub(super) fn is_another_hosts(&self, resource: &Object) -> bool {
-        Status::of(resource).host_namespace.is_some_and(|namespace| namespace != self.term.host.home)
+        Status::of(resource).host_namespace.is_some_and(|namespace| namespace != self.shared.host.home)
     }
 
     /// A flaw keeps new versions out. What runs goes on under the last terms and rules that were valid.
@@ -251,7 +255,7 @@ impl Controller {
         let ledger = &self.served.children.ledger;
         let failed = |refusal| Verdict::refused("read the plugin's ledger", &refusal);
         match self.storage {
-            Storage::Checked(at) if at.elapsed() < self.term.host.options.resync => return Ok(()),
+            Storage::Checked(at) if at.elapsed() < self.shared.host.options.resync => return Ok(()),
             Storage::Checked(_) => ledger.sync().await.map_err(failed)?,
             Storage::InDoubt => return self.commit(|_| {}).await,
             Storage::Unread => {
@@ -277,7 +281,7 @@ impl Controller {
         if next != self.history || matches!(self.storage, Storage::InDoubt) {
             self.storage = Storage::InDoubt;
             let versions = serde_json::to_string(&next).unwrap_or_default();
-            let stored = self.served.children.ledger.record_versions(versions, &self.term.permit);
+            let stored = self.served.children.ledger.record_versions(versions, &self.shared.permit);
             stored.await.map_err(|refusal| Verdict::refused("write the plugin's ledger", &refusal))?;
             (self.history, self.storage) = (next, Storage::Checked(Instant::now()));
         }

@@ -118,7 +118,7 @@ impl Controller {
             self.withdraw_policy();
             return Ok(());
         };
-        let (host, (sender, audit), mut tasks) = (&self.term.host, watch::channel(None), JoinSet::new());
+        let (host, (sender, audit), mut tasks) = (&self.shared.host, watch::channel(None), JoinSet::new());
         let is_outdated = Arc::new(AtomicBool::new(false));
         if is_audited {
             tasks.spawn(keep_auditing(host.clone(), policy.clone(), sender, self.wake.clone()));
@@ -146,12 +146,12 @@ impl Controller {
 
     pub(super) fn withdraw_policy(&mut self) {
         self.in_force = None;
-        self.term.host.policies.set(&self.term.host, &self.served.id, None);
+        self.shared.host.policies.set(&self.shared.host, &self.served.id, None);
     }
 
     /// From now on, its `failurePolicy` decides.
     pub(super) fn give_up_policy(&mut self, spec: PolicySpec) {
-        let (host, id) = (&self.term.host, &self.served.id);
+        let (host, id) = (&self.shared.host, &self.served.id);
         self.in_force = None;
         let kinds = host.policies.get(id).map(|entry| match entry {
             Entry::Serving(policy) => policy.kinds(),
@@ -162,7 +162,7 @@ impl Controller {
 
     /// Tells the API server of the policy. A plugin whose policy is not wholly at work is not ready.
     pub(super) async fn register(&self, resource: &Object, verdict: Verdict) -> Verdict {
-        let host = &self.term.host;
+        let host = &self.shared.host;
         let was_registered = Status::of(resource).policy.is_some_and(|policy| policy.webhook);
         let is_due = (host.webhook.is_some() || was_registered) && !self.is_another_hosts(resource);
         let registered = if is_due { self.registration.update(&self.served).await } else { Ok(()) };
@@ -185,9 +185,9 @@ impl Controller {
 
     pub(super) fn policy_status(&self, stored: &Status) -> Option<PolicyStatus> {
         let Some(InForce { policy, audit, .. }) = &self.in_force else {
-            return self.term.host.policies.get(&self.served.id).and(stored.policy.clone());
+            return self.shared.host.policies.get(&self.served.id).and(stored.policy.clone());
         };
-        let (kinds, withheld, webhook) = (policy.kinds(), policy.withheld.clone(), self.term.host.webhook.is_some());
+        let (kinds, withheld, webhook) = (policy.kinds(), policy.withheld.clone(), self.shared.host.webhook.is_some());
         // After a restart, the last figures stand until there are new ones.
         let is_as_before = stored.active_digest.as_ref() == self.history.active.as_ref().map(|build| &build.digest);
         let earlier = stored.policy.clone().filter(|_| is_as_before).unwrap_or_default();

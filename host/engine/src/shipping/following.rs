@@ -40,13 +40,13 @@ impl Controller {
     /// It writes nothing but its reports. The leader publishes each change, which brings another look.
     pub(super) async fn follow(&mut self, resource: &Object) -> Judged {
         let idle = Verdict::new(Standing::Paused, "Following", "");
-        if resource.annotation(RELEASED).is_some() || (self.is_leaving && !is_cleared(resource)) {
+        if resource.is_flagged(RELEASED) || (self.is_leaving && !is_cleared(resource)) {
             self.stop().await;
             self.check_ledger().await?;
             return self.report(stopped(resource), BTreeMap::new()).await.map(|()| idle);
         }
         if !self.is_leaving {
-            enforcement::expect_policy(&self.term.host, &self.served.id, resource);
+            enforcement::expect_policy(&self.shared.host, &self.served.id, resource);
         }
         self.check_seat().await?;
         self.check_ledger().await?;

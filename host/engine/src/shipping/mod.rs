@@ -2,18 +2,19 @@
 //! The host that holds shard 0 decides what serves. The others follow it, and with no shard stand by.
 
 mod catalog;
-mod claims;
 mod controller;
+mod copies;
 mod enforcement;
 mod following;
+mod load_limiter;
 mod publish;
 mod removal;
 mod service;
 mod shelf;
 mod source;
 mod steering;
+mod summary;
 mod terms;
-mod turns;
 mod verdict;
 
 use std::collections::HashMap;
@@ -28,12 +29,12 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::catalog::Catalog;
-use self::claims::Claims;
 use self::controller::Controller;
-pub use self::turns::Turns;
+pub use self::load_limiter::LoadLimiter;
 use crate::admission::Knowledge;
 use crate::api::{self, Status};
 use crate::belongings;
+use crate::claims::Claims;
 use crate::crds::{Extent, Installer};
 use crate::error::{Error, Patience, persist};
 use crate::host::{Host, STANDBY_AFTER};
@@ -43,7 +44,7 @@ use crate::shards::{Shards, Tenure, Tenures};
 pub const LEASE: &str = "pintle";
 
 /// What the controllers share.
-struct Term {
+struct Shared {
     host: Arc<Host>,
     shards: Arc<Shards>,
     /// The leader's.
@@ -58,19 +59,19 @@ struct Term {
 pub async fn serve(host: &Arc<Host>) -> Result<Infallible, Error> {
     let shards = host.shards(LEASE.into());
     let work = async {
-        let (term, changed) = tokio::select! {
-            begun = async { tokio::time::sleep(STANDBY_AFTER).await; Term::begin(host, &shards).await } => begun?,
+        let (shared, changed) = tokio::select! {
+            begun = async { tokio::time::sleep(STANDBY_AFTER).await; Shared::begin(host, &shards).await } => begun?,
             lead = shards.lead() => {
                 lead.closing.run_until_cancelled(install_crds(host, &lead.permit)).await.transpose()?;
-                Term::begin(host, &shards).await?
+                Shared::begin(host, &shards).await?
             }
         };
         if shards.held().lead().is_none() {
             tracing::info!("following the leader");
         }
         tokio::select! {
-            never = term.clone().supervise(changed) => Ok(never),
-            failed = term.lead_in_turn() => failed,
+            never = shared.clone().supervise(changed) => Ok(never),
+            failed = shared.lead_in_turn() => failed,
         }
     };
     tokio::select! {
@@ -92,15 +93,15 @@ pub async fn home_in_use(host: &Host) -> Option<String> {
 
 /// The cluster's plugins as a standby has them: ready to serve, or with the reason why one is not.
 pub async fn stand_by(host: &Arc<Host>) -> Result<Vec<(Arc<Served>, Option<String>)>, Error> {
-    let (term, _) = Term::begin(host, &host.shards(LEASE.into())).await?;
+    let (shared, _) = Shared::begin(host, &host.shards(LEASE.into())).await?;
     let mut plugins = Vec::new();
-    for (id, resource) in term.catalog.all().collect::<Vec<_>>() {
-        plugins.push(Controller::look_once(&term, &id, &resource).await);
+    for (id, resource) in shared.catalog.all().collect::<Vec<_>>() {
+        plugins.push(Controller::look_once(&shared, &id, &resource).await);
     }
     Ok(plugins)
 }
 
-impl Term {
+impl Shared {
     /// The receiver gets the id of each resource that may need a look.
     async fn begin(
         host: &Arc<Host>,
@@ -191,10 +192,10 @@ impl Term {
                 if !self.permit.is_valid() {
                     continue;
                 }
-                let (term, tenant) = (self.clone(), served.tenant.clone());
+                let (shared, tenant) = (self.clone(), served.tenant.clone());
                 sweeps.spawn(async move {
-                    tenant.pace_write().await;
-                    term.sweep(tenant.namespace()).await;
+                    tenant.pace_request().await;
+                    shared.sweep(tenant.namespace()).await;
                 });
             }
         }

@@ -3,7 +3,7 @@
 use pintle_plan::contract::Event;
 use pintle_plan::events::{self, Notice};
 use pintle_plan::report::Standing;
-use pintle_plan::request::{Operation, Write};
+use pintle_plan::request::Operation;
 use pintle_plan::text::printable;
 use pintle_plan::{Object, timestamp};
 use serde_json::json;
@@ -11,14 +11,15 @@ use serde_json::json;
 use super::controller::Controller;
 use super::verdict::{FETCHING, Verdict};
 use crate::api::{self, Condition, Phase, RolloutStatus, Status};
+use crate::belongings::own_write;
+use crate::clock;
 use crate::host::MANAGER;
-use crate::live;
 
 impl Controller {
     /// Returns the verdict, with a retry if the status could not be written.
     pub(super) async fn publish(&self, looked_at: &Object, verdict: Verdict) -> Verdict {
-        let (cluster, permit, plugin) = (&self.term.host.cluster, &self.term.permit, &*self.served.id);
-        let Some(resource) = self.term.catalog.get(plugin).filter(|now| now.uid() == looked_at.uid()) else {
+        let (cluster, permit, plugin) = (&self.shared.host.cluster, &self.shared.permit, &*self.served.id);
+        let Some(resource) = self.shared.catalog.get(plugin).filter(|now| now.uid() == looked_at.uid()) else {
             return verdict;
         };
         let stored = Status::of(&resource);
@@ -44,12 +45,12 @@ impl Controller {
             let notice =
                 Notice { source: MANAGER, about: &resource, event: &event, occasion: &json!(stored).to_string() };
             // The status tells the same, should this fail.
-            let _ = cluster.write(&notice.write(events::subject(&resource), live::now(), false), permit).await;
+            let _ = cluster.write(&notice.write(events::subject(&resource), clock::now(), false), permit).await;
         }
         let metadata = json!({"name": resource.name(), "uid": resource.uid()});
         let body = json!({"apiVersion": resource.api_version(), "kind": resource.kind(), "metadata": metadata, "status": status});
         let operation = Operation::Apply { body, status: true };
-        let write = Write { resource: api::locate(plugin).0, key: resource.key(), manager: MANAGER.into(), operation };
+        let write = own_write(&api::locate(plugin).0, resource.key(), operation);
         let Err(refusal) = cluster.write(&write, permit).await else { return verdict };
         tracing::warn!(plugin, cause = printable(&refusal.message, 1024), "cannot write its status");
         verdict.retried()
@@ -66,7 +67,7 @@ impl Controller {
                 reason: if r#type == "Serving" && holds { "Serving" } else { verdict.reason }.into(),
                 message: if has_words { verdict.message.clone() } else { String::new() },
                 last_transition_time: unchanged
-                    .map_or_else(|| timestamp(live::now()), |it| it.last_transition_time.clone()),
+                    .map_or_else(|| timestamp(clock::now()), |it| it.last_transition_time.clone()),
                 observed_generation: resource.generation(),
             }
         };
@@ -77,7 +78,7 @@ impl Controller {
             condition("Serving", self.served.is_active() && self.served.routing().versions().next().is_some()),
         ];
         let (observed_generation, history) = (resource.generation(), &self.history);
-        let host_namespace = Some(self.term.host.home.clone());
+        let host_namespace = Some(self.shared.host.home.clone());
         if !self.has_read_ledger() {
             return Status { observed_generation, host_namespace, conditions, ..stored.clone() };
         }
@@ -100,7 +101,7 @@ impl Controller {
             active_digest: history.active.as_ref().map(|build| build.digest.clone()),
             active_version: history.active.as_ref().map(|build| printable(&build.version, 64)),
             held_digest: history.held.as_ref().map(|build| build.digest.clone()),
-            owns: self.term.claims.of(&self.served.id),
+            owns: self.shared.claims.of(&self.served.id),
             rollout,
             policy: self.policy_status(stored),
             conditions,

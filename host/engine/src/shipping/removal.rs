@@ -1,34 +1,35 @@
 //! A plugin whose resource is being deleted: its children stay, and no parent is left stuck.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use pintle_plan::identity::NAMESPACES;
+use pintle_plan::identity::kind_title;
 use pintle_plan::plugin::SKIP_FINALIZE;
-use pintle_plan::request::{Operation, Refusal, Write};
+use pintle_plan::request::{Operation, Refusal};
 use pintle_plan::selector::Selector;
 use pintle_plan::text::printable;
 use pintle_plan::world::Selection;
-use pintle_plan::{Key, Object, Plugin, Resource};
+use pintle_plan::{Key, Object, Plugin};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::controller::Controller;
 use super::verdict::{Judged, Verdict};
 use crate::api::{self, FINALIZER, Phase, RELEASED};
+use crate::belongings::own_write;
 use crate::error::{Error, persist_briefly};
 use crate::handover::Handover;
-use crate::host::MANAGER;
 use crate::rollout::History;
 
 const UNHOLD: &str = "take the plugin's finalizer off its parents";
 
 impl Controller {
     pub(super) async fn remove(&mut self, resource: &Object) -> Judged {
-        let is_forced = resource.annotation(SKIP_FINALIZE).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
+        let is_forced = resource.is_flagged(SKIP_FINALIZE);
         let is_tenants = self.served.tenant.is_some();
         // A namespace that is being deleted loses its role bindings first.
         let is_evicted = is_tenants && self.is_namespace_terminating(resource).await?;
-        if !is_forced && !is_evicted && resource.annotation(RELEASED).is_none() && resource.has_finalizer(FINALIZER) {
+        if !is_forced && !is_evicted && !resource.is_flagged(RELEASED) && resource.has_finalizer(FINALIZER) {
             // The parents that are waited for need their plugin. If it cannot serve, they are still named.
             self.commit(History::abort_canary).await?;
             if let Ok((spec, _)) = self.read_spec(resource) {
@@ -52,7 +53,7 @@ impl Controller {
         self.stop_everywhere(resource).await?;
         let mut unheld = self.handover().unhold_parents().await;
         if is_evicted && unheld.as_ref().is_err_and(Refusal::is_final) {
-            unheld = Handover { cluster: &self.term.host.cluster, ..self.handover() }.unhold_parents().await;
+            unheld = Handover { cluster: &self.shared.host.cluster, ..self.handover() }.unhold_parents().await;
         }
         match unheld {
             Err(refusal) if (is_forced || is_tenants) && refusal.is_final() => {
@@ -70,7 +71,7 @@ impl Controller {
         }
         self.commit(|history| *history = History { kept: history.kept.clone(), ..History::default() }).await?;
         self.tidy(None).await?;
-        if self.term.host.webhook.is_some() {
+        if self.shared.host.webhook.is_some() {
             self.registration.update(&self.served).await?;
         }
         self.set_finalizer(resource, false).await?;
@@ -78,8 +79,8 @@ impl Controller {
     }
 
     async fn is_namespace_terminating(&self, resource: &Object) -> Judged<bool> {
-        let namespaces = Arc::new(Resource::core("Namespace", "namespaces", false));
-        let found = self.term.host.cluster.fetch(&namespaces, &namespaces.key("", resource.namespace())).await;
+        let namespaces = NAMESPACES.clone();
+        let found = self.shared.host.cluster.fetch(&namespaces, &namespaces.key("", resource.namespace())).await;
         Ok(found
             .map_err(|refusal| Verdict::refused("read its namespace", &refusal))?
             .is_none_or(|it| it.is_terminating()))
@@ -115,7 +116,7 @@ impl Controller {
     fn handover(&self) -> Handover<'_> {
         Handover {
             cluster: &self.served.cluster,
-            permit: &self.term.permit,
+            permit: &self.shared.permit,
             ledger: &self.served.children.ledger,
             plugin: Plugin::named(&self.served.id),
             namespace: self.served.namespace.clone(),
@@ -129,7 +130,8 @@ impl Controller {
             handover.parent_kinds().await.map_err(|refusal| Verdict::refused("find the parents' kinds", &refusal))?;
         let mut needy = Vec::new();
         for resource in kinds {
-            let is_finalized = self.history.in_service().any(|build| build.finalizes.contains(&resource.kind));
+            let kind = kind_title(resource.group(), &resource.kind);
+            let is_finalized = self.history.in_service().any(|build| build.finalizes.contains(&kind));
             let selection = Selection { resource, namespace: handover.namespace.clone(), labels: Selector::default() };
             let watch = handover.cluster.watch_changes(selection, |_| {});
             match persist_briefly("list the parents", || watch.synced()).await {
@@ -153,9 +155,8 @@ impl Controller {
         let finalizers: Vec<&str> = others.chain(wanted.then_some(FINALIZER)).collect();
         let metadata = json!({"finalizers": finalizers, "resourceVersion": resource.resource_version()});
         let operation = Operation::Merge { patch: json!({"metadata": metadata}), status: false };
-        let write =
-            Write { resource: api::locate(&self.served.id).0, key: resource.key(), manager: MANAGER.into(), operation };
-        let written = self.term.host.cluster.write(&write, &self.term.permit).await;
+        let write = own_write(&api::locate(&self.served.id).0, resource.key(), operation);
+        let written = self.shared.host.cluster.write(&write, &self.shared.permit).await;
         written.map(drop).map_err(|refusal| Verdict::refused("change its own finalizer", &refusal))
     }
 }

@@ -9,28 +9,30 @@ use pintle_plan::report::Standing;
 use pintle_plan::{Object, Resource};
 
 use super::controller::Controller;
+use super::following;
 use super::terms::Terms;
 use super::verdict::{Judged, Verdict};
-use super::{claims, following};
 use crate::api::{RELEASED, Spec};
+use crate::claims;
+use crate::clock;
 use crate::crds::{Extent, Installer};
 use crate::error::Patience;
+use crate::ledger;
 use crate::rollout::Build;
 use crate::routing::{Routing, Slot};
 use crate::scope::Scope;
 use crate::version::{Candidate, Version};
-use crate::{ledger, live};
 
 impl Controller {
     /// Returns why a version that should serve does not, if there is one.
     pub(super) async fn serve(&mut self, resource: &Object, spec: &Spec) -> Judged<Option<Verdict>> {
         self.check_seat().await?;
-        if resource.annotation(RELEASED).is_some() {
+        if resource.is_flagged(RELEASED) {
             self.stop_everywhere(resource).await?;
             return Err(Verdict::new(Standing::Paused, "Released", "its objects are handed over: delete it"));
         }
         if spec.suspend {
-            self.follower = None;
+            self.source_watch = None;
             self.withdraw_policy();
             self.served.suspend().await;
             return Err(Verdict::new(Standing::Paused, "Suspended", "set `suspend` to false to resume"));
@@ -50,10 +52,10 @@ impl Controller {
     pub(super) async fn stop(&mut self) {
         self.withdraw_policy();
         self.served.retire().await;
-        (self.follower, self.terms) = (None, None);
+        (self.source_watch, self.terms) = (None, None);
         self.bound.clear();
         self.shelf.retain(|_| false);
-        self.term.claims.withdraw(&self.served.id);
+        self.shared.claims.withdraw(&self.served.id);
     }
 
     /// A host that serves a file of the same plugin has a Lease of its own.
@@ -61,8 +63,8 @@ impl Controller {
         if self.served.tenant.is_some() {
             return Ok(());
         }
-        let key = LEASES.key(&self.term.host.home, &ledger::name(&self.served.id));
-        let lease = self.term.host.cluster.fetch(&LEASES, &key).await;
+        let key = LEASES.key(&self.shared.host.home, &ledger::name(&self.served.id));
+        let lease = self.shared.host.cluster.fetch(&LEASES, &key).await;
         let Some(lease) = lease.map_err(|refusal| Verdict::refused(&format!("read {key}"), &refusal))? else {
             return Ok(());
         };
@@ -71,16 +73,16 @@ impl Controller {
         let expiry = u64::try_from(renewed)
             .unwrap_or_default()
             .saturating_add(terms["leaseDurationSeconds"].as_u64().unwrap_or_default());
-        match text(&terms["holderIdentity"]) {
-            holder if holder.is_empty() || expiry < live::now() / 1000 => Ok(()),
-            holder => {
+        match pintle_cluster::holder(&lease).filter(|_| expiry >= clock::now() / 1000) {
+            None => Ok(()),
+            Some(holder) => {
                 Err(Verdict::working("Waiting", format!("the host {holder} serves this plugin from a file: stop it"))
                     .retried())
             }
         }
     }
 
-    pub(super) async fn take_terms(&mut self, spec: &Spec) -> Judged<()> {
+    async fn take_terms(&mut self, spec: &Spec) -> Judged<()> {
         let terms = match Terms::new(spec, &self.served) {
             Ok(terms) => terms,
             Err(_) if self.terms.as_ref().is_some_and(|(present, _)| present.grants == spec.grants) => return Ok(()),
@@ -133,7 +135,8 @@ impl Controller {
         if !(self.served.is_active() && self.served.routing().is_like(&routing)) {
             let kinds: Vec<Resource> = versions.iter().flat_map(|version| version.parent_kinds()).cloned().collect();
             if !self.tenures.is_empty() {
-                let recorded = self.served.children.ledger.record_parents(&kinds).await;
+                let recorded =
+                    self.served.children.ledger.record_parents(&kinds, self.served.namespace.as_deref()).await;
                 recorded.map_err(|refusal| Verdict::refused("write the plugin's ledger", &refusal))?;
             }
             if let Some(version) = versions.first() {
@@ -149,7 +152,7 @@ impl Controller {
         let staked = self.stake(versions);
         if staked.is_err() {
             self.served.suspend().await;
-            self.term.claims.withdraw(&self.served.id);
+            self.shared.claims.withdraw(&self.served.id);
         }
         staked
     }
@@ -160,7 +163,7 @@ impl Controller {
             let is_namespaced = |kind: &str| version.parent_kinds().any(|it| it.kind == kind && it.namespaced);
             claims::made_by(&version.plugin.manifest, &selectors, is_namespaced)
         });
-        let staked = self.term.claims.stake(&self.served.id, wanted.collect());
+        let staked = self.shared.claims.stake(&self.served.id, wanted.collect());
         staked.map_err(|message| Verdict::stalled("Conflict", message).retried())
     }
 
@@ -203,7 +206,7 @@ impl Controller {
         if !self.is_leading() {
             return Ok(());
         }
-        let (host, permit) = (&*self.term.host, &self.term.permit);
+        let (host, permit) = (&*self.shared.host, &self.shared.permit);
         Ok(Installer { host, permit, owner: &self.served.id, extent, patience: Patience::Brief }.install(crds).await?)
     }
 }

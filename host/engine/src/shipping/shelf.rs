@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_plan::Key;
+use pintle_plan::identity::CONFIG_MAPS;
 use pintle_plan::plugin::split_tenant;
-use pintle_plan::request::{Operation, Refusal, Write};
+use pintle_plan::request::{Operation, Refusal};
+use pintle_plan::text::sha256;
 use pintle_sandbox::Program;
 use serde_json::json;
 use tokio::time::Instant;
@@ -14,8 +16,8 @@ use tokio::time::Instant;
 use super::source::{self, Offer};
 use super::verdict::{Judged, Verdict};
 use crate::api::Source;
-use crate::belongings::{self, CONFIG_MAPS};
-use crate::host::MANAGER;
+use crate::belongings;
+use crate::belongings::own_write;
 use crate::packing;
 use crate::rollout::Build;
 use crate::served::Served;
@@ -94,22 +96,23 @@ impl Shelf {
         read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
     ) -> Judged<Program> {
         let digest = build.digest.clone();
-        let is_it =
-            move |bytes: &Vec<u8>| digest.strip_prefix("sha256:") == Some(&pintle_plan::text::digest(bytes, 64));
-        let checked = move || Some(read()?).filter(is_it).ok_or("it has another digest".into());
+        let checked =
+            move || Some(read()?).filter(|bytes| sha256(bytes) == digest).ok_or("it has another digest".into());
         source::compile(&self.served, &build.digest, checked, |program, _| program).await
     }
 
     /// The ledger must list the digest first.
     pub async fn keep_copy(&mut self, offer: &Offer) -> Result<(), Refusal> {
         let digest = offer.program.digest();
-        let Some(packed) = offer.packed.as_deref().filter(|_| !self.copied.contains(digest)) else { return Ok(()) };
+        let packed = offer.packed.as_ref().and_then(|packed| packed.lock().clone());
+        let Some(packed) = packed.as_deref().filter(|_| !self.copied.contains(digest)) else { return Ok(()) };
         let key = self.key(digest);
         let live = self.served.host.cluster.fetch(&CONFIG_MAPS, &key).await?;
         if live.is_none_or(|live| live.value()["binaryData"][packing::KEY] != packed) {
             let metadata = belongings::metadata(&key, &self.served.id, &key.namespace);
             let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {packing::KEY: packed}});
-            self.send(key, Operation::Apply { body, status: false }).await?;
+            let write = own_write(&CONFIG_MAPS, key, Operation::Apply { body, status: false });
+            self.served.host.cluster.write(&write, &self.served.permit).await?;
         }
         self.copied.insert(digest.to_owned());
         Ok(())
@@ -119,8 +122,7 @@ impl Shelf {
         self.copied.remove(digest);
         let key = self.key(digest);
         let Some(copy) = self.served.host.cluster.fetch(&CONFIG_MAPS, &key).await? else { return Ok(()) };
-        self.send(key, Operation::Delete { uid: copy.uid().into(), resource_version: String::new(), orphan: false })
-            .await
+        belongings::delete(&self.served.host, &self.served.permit, &CONFIG_MAPS, &copy).await
     }
 
     fn key(&self, digest: &str) -> Key {
@@ -130,10 +132,5 @@ impl Shelf {
             None => format!("pintle.{short}.{}", self.served.id),
         };
         CONFIG_MAPS.key(&self.served.host.home, &name)
-    }
-
-    async fn send(&self, key: Key, operation: Operation) -> Result<(), Refusal> {
-        let write = Write { resource: CONFIG_MAPS.clone(), key, manager: MANAGER.into(), operation };
-        self.served.host.cluster.write(&write, &self.served.permit).await.map(drop)
     }
 }

@@ -1,22 +1,25 @@
 //! Follows a plugin's source, and compiles what it offers.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::Mutex;
 use pintle_cluster::Tracker;
 use pintle_oci::{Access, Artifact, Credentials, PublicKey, Pull, Reference};
+use pintle_plan::Key;
+use pintle_plan::identity::CONFIG_MAPS;
+use pintle_plan::identity::SECRETS;
 use pintle_plan::object::text;
 use pintle_plan::request::Refusal;
-use pintle_plan::{Key, Resource};
-use pintle_sandbox::{MAX_COMPONENT_SIZE, Program};
+use pintle_sandbox::{LoadError, MAX_COMPONENT_SIZE, Program};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::verdict::{Judged, Verdict};
 use crate::Error;
 use crate::api::{ConfigMapKey, Source, units};
-use crate::belongings::CONFIG_MAPS;
 use crate::packing;
 use crate::served::Served;
 
@@ -29,17 +32,20 @@ pub struct Offer {
     /// By its manifest's digest, if it comes from a registry.
     pub pinned: Option<Reference>,
     /// For the copy beside the ledger, if it is small enough.
-    pub packed: Option<Arc<str>>,
+    pub packed: Option<Packed>,
 }
 
+/// A packed component, until it is known to be no longer needed.
+pub type Packed = Arc<Mutex<Option<Arc<str>>>>;
+
 /// It follows until it is dropped.
-pub struct Follower {
+pub struct SourceWatch {
     pub source: Source,
     latest: watch::Receiver<Option<Judged<Offer>>>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Follower {
+impl SourceWatch {
     pub fn start(served: &Arc<Served>, source: &Source, wake: &Arc<Notify>) -> Self {
         let (sender, latest) = watch::channel(None);
         let (served, followed, wake) = (served.clone(), source.clone(), wake.clone());
@@ -85,7 +91,8 @@ async fn follow(served: &Served, source: &Source, tell: impl Fn(Judged<Offer>)) 
                 known.iter().for_each(|(_, offer)| tell(offer.clone()));
                 retry = FIRST_RETRY;
                 tracker.drop_bodies();
-                let is_tag = source.oci.as_ref().is_some_and(|reference| !reference.contains('@'));
+                let is_tag =
+                    source.oci.as_ref().is_some_and(|it| it.parse::<Reference>().is_ok_and(|it| it.digest().is_none()));
                 if is_tag { interval } else { Duration::MAX }
             }
             Err(problem) => {
@@ -111,7 +118,7 @@ async fn look_in_registry(served: &Served, source: &Source, reference: &str, sta
     let Some(Artifact { pinned, component }) = pull(served, source, reference, known.as_ref()).await? else {
         return Ok(None);
     };
-    let offer = offer(served, reference, move || Ok(component)).await;
+    let offer = offer(served, reference, move || Ok(component)).await?;
     Ok(Some((pinned.to_string(), offer.map(|offer| Offer { pinned: Some(pinned), ..offer }))))
 }
 
@@ -123,7 +130,7 @@ async fn look_in_config_map(served: &Served, tracker: &Tracker, place: &ConfigMa
     if stamp == Some(&version) {
         return Ok(None);
     }
-    let offer = offer(served, &key.to_string(), move || packing::unpack(&config_map, wanted.as_deref())).await;
+    let offer = offer(served, &key.to_string(), move || packing::unpack(&config_map, wanted.as_deref())).await?;
     Ok(Some((version, offer)))
 }
 
@@ -151,6 +158,7 @@ pub async fn pull(
         let reason = match error {
             pintle_oci::Error::Unsigned | pintle_oci::Error::Corrupt => "VerificationFailed",
             pintle_oci::Error::NotWasm(_) | pintle_oci::Error::TooLarge { .. } => "InvalidComponent",
+            pintle_oci::Error::BadReference(_) => "InvalidSpec",
             _ => "SourceUnavailable",
         };
         Verdict::stalled(reason, format!("cannot fetch {reference}: {error}"))
@@ -161,7 +169,7 @@ async fn credentials(served: &Served, source: &Source) -> Judged<Credentials> {
     let Some(secret) = &source.pull_secret else {
         return Ok(if served.tenant.is_some() { Credentials::Anonymous } else { Credentials::Docker });
     };
-    let resource = Arc::new(Resource::core("Secret", "secrets", true));
+    let resource = SECRETS.clone();
     let key = resource.key(secret.namespace.as_ref().unwrap_or(&served.host.home), &secret.name);
     let found = served.cluster.fetch(&resource, &key).await;
     let found = found.and_then(|found| found.ok_or_else(absence));
@@ -171,14 +179,20 @@ async fn credentials(served: &Served, source: &Source) -> Judged<Credentials> {
     ))
 }
 
+/// The outer error may pass.
 async fn offer(
     served: &Served,
     origin: &str,
     read: impl FnOnce() -> Result<Vec<u8>, String> + Send + 'static,
-) -> Judged<Offer> {
-    let finish =
-        |program, component: &[u8]| Offer { program, pinned: None, packed: packing::pack(component).map(Arc::from) };
-    compile(served, origin, read, finish).await
+) -> Judged<Judged<Offer>> {
+    let finish = |program, component: &[u8]| {
+        let packed = packing::pack(component).map(|packed| Arc::new(Mutex::new(Some(packed.into()))));
+        Offer { program, pinned: None, packed }
+    };
+    match compile(served, origin, read, finish).await {
+        Err(passing) if passing.again.is_some() => Err(passing),
+        compiled => Ok(compiled),
+    }
 }
 
 /// `read` and `finish` run on the same blocking thread.
@@ -190,18 +204,23 @@ pub async fn compile<T: Send + 'static>(
 ) -> Judged<T> {
     let (sandboxes, limits) = (served.host.sandboxes.clone(), served.limits());
     let (is_tenants, largest) = (served.tenant.is_some(), largest(served));
+    let cannot_load = format!("cannot load {origin}");
+    let unfit = move |cause: &dyn Display| Verdict::stalled("InvalidComponent", format!("{cannot_load}: {cause}"));
+    let fault = unfit(&"the host failed: please report this").retried();
     let load = move || {
-        let component = read()?;
+        let component = read().map_err(|cause| unfit(&cause))?;
         if is_tenants && component.len() > largest {
             let fix = "make it smaller, or have an administrator raise --tenant-component-size";
-            return Err(format!("it is past the limit of {} MiB for a tenant: {fix}", largest >> 20));
+            return Err(unfit(&format!("it is past the limit of {} MiB for a tenant: {fix}", largest >> 20)));
         }
-        let sandbox = if is_tenants { sandboxes.for_tenants()? } else { sandboxes.main.clone() };
-        let program = sandbox.load(&component, limits).map_err(|error| error.to_string())?;
-        Ok(finish(program, &component))
+        let sandbox = if is_tenants { sandboxes.for_tenants() } else { Ok(sandboxes.main.clone()) };
+        match sandbox.map_err(|error| unfit(&error).retried())?.load(&component, limits) {
+            Ok(program) => Ok(finish(program, &component)),
+            Err(error @ LoadError::Interrupted(_)) => Err(unfit(&error).retried()),
+            Err(error) => Err(unfit(&error)),
+        }
     };
-    let loaded = served.tenant.compile(load).await.unwrap_or_else(|| Err("the host failed: please report this".into()));
-    loaded.map_err(|cause| Verdict::stalled("InvalidComponent", format!("cannot load {origin}: {cause}")))
+    served.tenant.compile(load).await.unwrap_or(Err(fault))
 }
 
 fn largest(served: &Served) -> usize {

@@ -4,19 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pintle_plan::Object;
-use pintle_plan::report::Standing;
+use pintle_plan::identity::kind_title;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::controller::Controller;
-use super::source::{Follower, Offer};
+use super::source::{Offer, SourceWatch};
 use super::verdict::{FETCHING, Judged, Verdict};
 use crate::api::{COMMAND, Command, Phase, Spec};
+use crate::calls::HOST_FAULT;
 use crate::crds::Extent;
 use crate::rollout::canary::{Census, Progress};
 use crate::rollout::{Build, Rollout, Rules, Step, preview};
 use crate::version::Version;
-use crate::{admission, live, tenancy};
+use crate::{admission, tenancy};
 
 const CANARY_POLL: Duration = Duration::from_millis(500);
 const HELD_POLL: Duration = Duration::from_secs(10);
@@ -65,20 +66,21 @@ impl Controller {
     /// What the source offers, if it may run.
     async fn admit(&mut self, spec: &Spec, flaw: Option<Verdict>) -> Judged<(Build, Offer)> {
         flaw.map_or(Ok(()), Err)?;
-        self.follower.take_if(|follower| follower.source != spec.source);
-        let follower = self.follower.get_or_insert_with(|| Follower::start(&self.served, &spec.source, &self.wake));
+        self.source_watch.take_if(|source_watch| source_watch.source != spec.source);
+        let source_watch =
+            self.source_watch.get_or_insert_with(|| SourceWatch::start(&self.served, &spec.source, &self.wake));
         let offer =
-            follower.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
+            source_watch.latest().ok_or_else(|| Verdict::working(FETCHING, "fetching and compiling the source"))??;
         let (manifest, config) = (offer.program.manifest(), spec.config.clone().unwrap_or_else(|| json!({})));
         let pinned = offer.pinned.as_ref().map(ToString::to_string);
         self.source_digest =
-            Some(pinned.as_deref().and_then(|it| it.rsplit('@').next()).unwrap_or(offer.program.digest()).into());
+            Some(offer.pinned.as_ref().and_then(|it| it.digest()).unwrap_or(offer.program.digest()).into());
         let finalized = manifest.parents.iter().filter(|kind| manifest.finalizes(kind));
         let build = Build {
             digest: offer.program.digest().to_owned(),
             version: manifest.version.clone(),
             pinned,
-            finalizes: finalized.map(|kind| kind.kind.clone()).collect(),
+            finalizes: finalized.map(|kind| kind_title(kind.group(), &kind.kind)).collect(),
             config,
         };
         let refuse =
@@ -99,14 +101,14 @@ impl Controller {
         match self.served.tenant.call(move || program.manifest().check_config(&config)).await {
             Some(Ok(())) => Ok((build, offer)),
             Some(Err(error)) => refuse("InvalidConfig", error.to_string()),
-            None => refuse("InvalidConfig", live::host_fault().to_string()),
+            None => refuse("InvalidConfig", HOST_FAULT.into()),
         }
     }
 
     /// A version that waits is previewed again after an edit, and at each resync.
     fn is_preview_due(&self, rollout: &Rollout, resource: &Object) -> bool {
         let is_fresh = |(generation, at): (Option<i64>, Instant)| {
-            generation == resource.generation() && at.elapsed() < self.term.host.options.resync
+            generation == resource.generation() && at.elapsed() < self.shared.host.options.resync
         };
         match rollout.phase {
             Phase::Previewing => true,
@@ -128,7 +130,7 @@ impl Controller {
         let (unbound, _) = self.candidate(&rollout.build, spec).await?;
         if let Some(policy) = self.open_policy(&unbound).await? {
             let old = self.in_force.as_ref().map(|it| &it.policy);
-            findings.add_audit(admission::audit(&self.term.host, &policy, old).await?);
+            findings.add_audit(admission::audit(&self.shared.host, &policy, old).await?);
         }
 
         let mut next = Rollout { preview: Some(findings.status()), ..rollout.clone() };
@@ -145,13 +147,12 @@ impl Controller {
                 next.step = rules.step_after(0).map(|percent| census.first_step(percent, &findings.changed));
             }
         }
-        self.step_began = None;
         self.commit(|history| history.rollout = Some(next)).await
     }
 
     async fn watch_canary(&mut self, build: &Build, step: &Step, spec: &Spec, rules: &Rules) -> Judged {
-        self.step_began.take_if(|(revision, percent, _)| (&*revision, *percent) != (&build.revision(), step.percent));
-        let (.., began) = *self.step_began.get_or_insert_with(|| (build.revision(), step.percent, Instant::now()));
+        self.step_began.take_if(|(id, _)| *id != step.id);
+        let (_, began) = *self.step_began.get_or_insert_with(|| (step.id, Instant::now()));
         let title = format!("{} serves {}% of the parents", build.title(), step.percent);
         let (Progress { watched, unready, example, soaking }, silent) = self.progress(step, rules.soak).await?;
         let deadline = humantime::format_duration(rules.deadline);
@@ -199,72 +200,5 @@ impl Controller {
         // The status must not speak of a version before it serves.
         self.route(spec).await?;
         Ok(self.sum_up().again(Duration::ZERO))
-    }
-
-    async fn keep_copy(&mut self, offer: &Offer) -> Judged<()> {
-        self.commit(|history| history.kept.extend(offer.packed.as_ref().map(|_| offer.program.digest().to_owned())))
-            .await?;
-        self.shelf.keep_copy(offer).await.map_err(|refusal| Verdict::refused("keep a copy of the component", &refusal))
-    }
-
-    /// Lets go of the versions that no parent is on, and makes up for a lost copy of one that serves.
-    pub(super) async fn tidy(&mut self, offer: Option<&Offer>) -> Judged<()> {
-        if self.served.routing().held.version().is_some() && Census::take(&self.served, None).held.is_empty() {
-            self.commit(|history| history.held = None).await?;
-        }
-        self.unhold_unserved().await?;
-        let serving: Vec<String> = self.history.in_service().map(|build| build.digest.clone()).collect();
-        for digest in self.history.kept.clone().into_iter().filter(|digest| !serving.contains(digest)) {
-            let dropped = self.shelf.drop_copy(&digest).await;
-            dropped.map_err(|refusal| Verdict::refused("delete the copy of an old component", &refusal))?;
-            self.commit(|history| history.kept.retain(|kept| *kept != digest)).await?;
-        }
-        match offer.filter(|offer| serving.iter().any(|digest| digest == offer.program.digest())) {
-            Some(offer) => self.keep_copy(offer).await,
-            None => Ok(()),
-        }
-    }
-
-    fn sum_up(&self) -> Verdict {
-        let (name, history) = (&self.served.id, &self.history);
-        let Some(rollout) = history.rollout.as_ref().filter(|rollout| rollout.phase != Phase::Complete) else {
-            let held = history.held.as_ref().map(|held| format!(", and {} the held ones", held.title()));
-            let active = history.active.as_ref().map(Build::title).unwrap_or_default();
-            let has_parents = self.served.routing().versions().any(|version| version.parent_kinds().next().is_some());
-            let work = if has_parents || self.in_force.is_none() { "serves the parents" } else { "is in force" };
-            return Verdict::new(Standing::Ready, "Ready", format!("{active} {work}{}", held.unwrap_or_default()));
-        };
-        let (title, cause, promote) =
-            (rollout.build.title(), &rollout.cause, format!("`pintle rollout promote {name}"));
-        match rollout.phase {
-            Phase::Previewing | Phase::Complete => {
-                Verdict::working("Previewing", format!("trying {title} on every parent"))
-            }
-            Phase::Blocked => {
-                let sample =
-                    rollout.preview.iter().flat_map(|preview| preview.samples.first()).cloned().collect::<String>();
-                let fix = format!("ship another version, raise the limit, or run {promote} --force`");
-                Verdict::stalled(
-                    "Blocked",
-                    format!("{title} is stopped at its preview ({cause}), such as {sample}; {fix}"),
-                )
-            }
-            Phase::AwaitingApproval => {
-                let fix = format!("run {promote}`, or set rollout.approvedDigest to {}", rollout.build.digest);
-                Verdict::working("AwaitingApproval", format!("{title} has passed its preview: {fix}"))
-            }
-            Phase::Canary => {
-                let percent = rollout.step.as_ref().map_or(0, |step| step.percent);
-                Verdict::working("Canary", format!("{title} serves {percent}% of the parents"))
-            }
-            Phase::RolledBack => Verdict::stalled(
-                "RolledBack",
-                format!("{title} was rolled back: {cause}; ship another version, or try again with {promote}`"),
-            ),
-            Phase::Aborted => Verdict::stalled(
-                "Aborted",
-                format!("{title} was aborted: ship another version, or try again with {promote}`"),
-            ),
-        }
     }
 }

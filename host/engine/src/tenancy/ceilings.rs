@@ -42,7 +42,10 @@ impl Ceilings {
     pub(crate) fn check_limits(&self, asked: Limits) -> Result<(), String> {
         let fix = "ask for less, or have an administrator raise";
         if asked.memory > self.memory {
-            return Err(format!("limits.memory: a tenant gets at most {}Mi: {fix} --tenant-memory", self.memory >> 20));
+            return Err(format!(
+                "limits.memory: a tenant gets at most {}Mi: {fix} --tenant-call-memory",
+                self.memory >> 20
+            ));
         }
         if asked.time > self.time {
             return Err(format!("limits.timeout: a tenant gets at most {:?}: {fix} --tenant-call-timeout", self.time));

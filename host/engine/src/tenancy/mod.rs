@@ -93,7 +93,7 @@ impl Tenant {
         self.0.is_some()
     }
 
-    pub async fn pace_write(&self) {
+    pub async fn pace_request(&self) {
         if let Some(tenancy) = &self.0 {
             tenancy.writes.spend(1.0);
             tenancy.writes.wait().await;

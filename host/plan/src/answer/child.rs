@@ -19,7 +19,7 @@ const MAX_GENERATED_LENGTH: u32 = 4096;
 const MAX_YIELDS: usize = 64;
 
 /// Kinds that hold data, or other objects, which a slip in a plugin must not destroy.
-pub const RETAINED_KINDS: [(&str, &str); 4] = [
+const RETAINED_KINDS: [(&str, &str); 4] = [
     ("", "Namespace"),
     ("", "PersistentVolume"),
     ("", "PersistentVolumeClaim"),
@@ -255,7 +255,7 @@ impl Entry {
         let mark = marks.into_iter().find(|(section, key)| metadata[section].get(key).is_some()).map(|(_, key)| key);
         let finalizer = items(&metadata["finalizers"]).iter().map(text).find(|name| name.starts_with("pintle.dev/"));
         let annotations = metadata["annotations"].as_object().into_iter().flat_map(Map::keys);
-        let record = annotations.map(String::as_str).find(|name| name.starts_with(Plugin::FINALIZED_PREFIX));
+        let record = annotations.map(String::as_str).find(|name| name.starts_with(Plugin::TEARDOWN_PREFIX));
         if let Some(name) = mark.or(finalizer).or(record) {
             return Err(format!("`{name}` is the host's to set: leave it out"));
         }
@@ -276,10 +276,13 @@ fn keep_only(body: &mut Map<String, Value>, field: Option<&str>) {
 }
 
 fn removal(child: &Child, key: &Key) -> Removal {
-    let holds_data = !child.generate.is_empty() || RETAINED_KINDS.iter().any(|(group, kind)| key.is(group, kind));
     match child.removal {
-        Removal::ByKind if holds_data => Removal::Retain,
-        Removal::ByKind => Removal::Delete,
+        Removal::ByKind if child.generate.is_empty() => removal_by_kind(key),
+        Removal::ByKind => Removal::Retain,
         chosen => chosen,
     }
+}
+
+pub fn removal_by_kind(key: &Key) -> Removal {
+    if RETAINED_KINDS.iter().any(|(group, kind)| key.is(group, kind)) { Removal::Retain } else { Removal::Delete }
 }

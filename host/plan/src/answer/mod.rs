@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use child::{Entry, Listed, RETAINED_KINDS};
+pub use child::{Entry, Listed, removal_by_kind};
 pub use normalise::{SET_BY_TOOLS, drop_nulls};
 pub use summary::{Summary, is_reason};
 

@@ -20,8 +20,7 @@ const SET_BY_SERVER: [&str; 8] = [
 
 /// These come along when a plugin builds on an object that it has read. The second would also
 /// copy a Secret's values into its metadata.
-pub const SET_BY_TOOLS: [&str; 2] =
-    ["deployment.kubernetes.io/revision", "kubectl.kubernetes.io/last-applied-configuration"];
+pub const SET_BY_TOOLS: [&str; 2] = ["deployment.kubernetes.io/revision", crate::object::LAST_APPLIED];
 
 /// A custom resource with an empty collection here gets a new `resourceVersion` on every apply.
 const METADATA_COLLECTIONS: [&str; 4] = ["annotations", "finalizers", "labels", "ownerReferences"];

@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use super::{Flaw, check_extra, parse_object};
 use crate::contract::{Condition, Desired, Event};
 use crate::manifest::Role;
+use crate::names::is_label_key;
 use crate::redact::Redactor;
-use crate::selector::is_qualified_name;
 use crate::text::printable;
 
 const MAX_CONDITIONS: usize = 64;
@@ -63,7 +63,7 @@ impl Summary {
             return Err("the status has `conditions`: return them as the answer's conditions".into());
         }
         for (index, Condition { type_, .. }) in self.conditions.iter().enumerate() {
-            if !is_qualified_name(type_) {
+            if !is_label_key(type_) {
                 return Err(format!("the condition type {:?} must be a name like `Ready`", quote(type_)));
             }
             if self.conditions[..index].iter().any(|earlier| earlier.type_ == *type_) {

@@ -91,7 +91,7 @@ pub fn is_same_quantity(left: &Value, right: &Value) -> bool {
     quantity(left).zip(quantity(right)).is_some_and(|(left, right)| (left - right).abs() <= left.abs() * 1e-14)
 }
 
-fn quantity(value: &Value) -> Option<f64> {
+pub fn quantity(value: &Value) -> Option<f64> {
     let Some(text) = value.as_str() else { return value.as_f64() };
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let suffix = &text[number.len()..];

@@ -13,7 +13,7 @@ mod subset;
 
 use serde_json::Value;
 
-pub use compare::is_contained;
+pub use compare::{is_contained, quantity};
 pub use coverage::{Gap, find_gap};
 pub use ownership::{take_shared_fields, take_subtrees};
 pub use path::FieldPath;

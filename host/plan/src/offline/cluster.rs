@@ -87,11 +87,6 @@ impl Cluster {
         })
     }
 
-    /// Serves a kind that has no CRD here.
-    pub fn serve(&self, resource: Resource) {
-        self.server().extra_kinds.push(resource);
-    }
-
     /// Serves any custom kind that has no CRD here. It gets a status subresource, and is namespaced
     /// unless it is named like `ClusterIssuer`.
     pub fn assume_kinds(&self) {

@@ -66,7 +66,7 @@ impl Layout {
     /// Visits everything below `path`, and says whether each value is owned whole.
     fn walk<'a>(self, path: &mut Path, value: &'a Value, visit: &mut impl FnMut(&Path, &'a Value, bool)) {
         let members = self.members(path, value);
-        if !path.is_empty() && path[..] != ["f:metadata"] {
+        if is_ownable(path) {
             visit(path, value, members.is_none());
         }
         for (step, member) in members.unwrap_or_default() {
@@ -90,15 +90,26 @@ impl Layout {
 
     /// The fields that `new` adds or changes, and those that it removes.
     pub fn compare(self, old: &Value, new: &Value) -> (FieldSet, FieldSet) {
-        let [old, new] = [old, new].map(|object| {
-            let mut nodes = BTreeMap::new();
-            self.walk(&mut Path::new(), object, &mut |path, value, whole| {
-                nodes.insert(path.clone(), whole.then_some(value));
-            });
-            nodes
-        });
-        let changed = new.iter().filter(|(path, value)| old.get(*path) != Some(value)).map(|(path, _)| path.clone());
-        (changed.collect(), old.keys().filter(|path| !new.contains_key(*path)).cloned().collect())
+        let mut found = Default::default();
+        self.compare_at(&mut Path::new(), Some(old), Some(new), &mut found);
+        found
+    }
+
+    fn compare_at(self, path: &mut Path, old: Option<&Value>, new: Option<&Value>, found: &mut (FieldSet, FieldSet)) {
+        if old == new {
+            return;
+        }
+        let [before, after] = [old, new].map(|value| self.members(path, value?).map(BTreeMap::from_iter));
+        // A value that has members on both sides changes only in those.
+        if is_ownable(path) && (before.is_none() || after.is_none()) {
+            if new.is_some() { &mut found.0 } else { &mut found.1 }.insert(path.clone());
+        }
+        let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+        for step in before.keys().chain(after.keys().filter(|step| !before.contains_key(*step))) {
+            path.push(step.clone());
+            self.compare_at(path, before.get(step).copied(), after.get(step).copied(), found);
+            path.pop();
+        }
     }
 
     /// Lays an applied body over the live value.
@@ -166,6 +177,10 @@ fn item_step(keys: &[&str], item: &Value) -> String {
     format!("k:{}", Value::Object(identity))
 }
 
+fn is_ownable(path: &[String]) -> bool {
+    !path.is_empty() && path != ["f:metadata"]
+}
+
 fn is_field(path: &[String]) -> bool {
     path.last().is_some_and(|step| step.starts_with("f:"))
 }
@@ -212,21 +227,4 @@ pub fn decode(fields_v1: &Value) -> FieldSet {
     let mut fields = FieldSet::new();
     collect(&mut Path::new(), fields_v1, &mut fields);
     fields
-}
-
-/// A JSON merge patch, as RFC 7386 defines it.
-pub fn merge_patch(target: &mut Value, patch: &Value) {
-    let Some(changes) = patch.as_object() else { return target.clone_from(patch) };
-    let mut map = match target.take() {
-        Value::Object(map) => map,
-        _ => Map::new(),
-    };
-    for (name, change) in changes {
-        if change.is_null() {
-            map.remove(name);
-        } else {
-            merge_patch(map.entry(name).or_insert(Value::Null), change);
-        }
-    }
-    *target = Value::Object(map);
 }

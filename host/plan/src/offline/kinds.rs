@@ -96,9 +96,9 @@ pub fn plural(kind: &str) -> String {
 fn resource(api_version: &str, kind: &str, namespaced: bool, has_status: bool) -> Resource {
     let singular = kind.to_lowercase();
     let plural = match singular.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'o']) => format!("{stem}ies"),
+        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
         _ if kind == "Endpoints" => singular,
-        _ if singular.ends_with('s') => format!("{singular}es"),
+        _ if ["s", "x", "z", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => format!("{singular}es"),
         _ => format!("{singular}s"),
     };
     Resource { api_version: api_version.to_owned(), kind: kind.to_owned(), plural, namespaced, has_status }

@@ -29,7 +29,6 @@ mod world;
 pub use cluster::{Cluster, Exchange, Fault};
 pub use collector::Cascade;
 pub use driver::{Driver, Restless};
-pub(crate) use fields::merge_patch;
 pub use kinds::built_in_resources;
 pub use lists::ListFault;
-pub use schema::{Misfit, MisfitKind, is_dns_label};
+pub use schema::{Misfit, MisfitKind};

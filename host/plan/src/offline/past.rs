@@ -3,12 +3,11 @@
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use super::fields::{Layout, merge_patch};
+use super::fields::Layout;
 use super::managers::{Managers, Writer};
 use super::server::content;
 use crate::Plugin;
-use crate::answer::RETAINED_KINDS;
-use crate::contract::Removal;
+use crate::answer::removal_by_kind;
 use crate::identity::is_built_in;
 use crate::manifest::Role;
 use crate::marks::{self, BUCKET_LABEL, MARK_ANNOTATION, Mark, OWNER_LABEL};
@@ -34,7 +33,7 @@ impl Cluster {
         }
         if !object["metadata"]["uid"].is_string() {
             let mut body = content(stored.value());
-            merge_patch(&mut body, &json!({"status": null}));
+            json_patch::merge(&mut body, &json!({"status": null}));
             stored = self.credit(applier, &stored, Managers::default(), &body);
         }
         let is_owner =
@@ -49,26 +48,19 @@ impl Cluster {
     /// Adds an object as the parent's child, with the marks that it lacks.
     pub fn insert_child(&self, plugin: &Plugin, parent: &Object, object: &Value) -> Result<Object, Refusal> {
         let (key, parent_key) = (self.locate(object)?.1, parent.key());
-        let is_kept = RETAINED_KINDS.iter().any(|(group, kind)| key.is(group, kind));
-        let removal = if is_kept { Removal::Retain } else { Removal::Delete };
         let mark = Mark::on(&Object::new(object.clone()))
             .filter(|mark| mark.plugin == plugin.id && mark.parent == parent_key && mark.child == key)
-            .unwrap_or_else(|| Mark::new(&plugin.id, &parent_key, &key, "", removal));
+            .unwrap_or_else(|| Mark::new(&plugin.id, &parent_key, &key, "", removal_by_kind(&key)));
         let mut owners = items(&object["metadata"]["ownerReferences"]).to_vec();
         owners.retain(|owner| owner["kind"] != parent.kind() || owner["name"] != parent.name());
-        owners.extend(mark.is_collected().then(|| {
-            json!({
-                "apiVersion": parent.api_version(), "kind": parent.kind(), "name": parent.name(), "uid": parent.uid(),
-                "controller": true, "blockOwnerDeletion": true,
-            })
-        }));
+        owners.extend(mark.is_collected().then(|| parent.controller_reference()));
         let labels = json!({
             OWNER_LABEL: marks::owner_hash(&plugin.id, &parent_key), BUCKET_LABEL: marks::bucket(&parent_key).to_string(),
         });
         let metadata =
             json!({"labels": labels, "annotations": {MARK_ANNOTATION: mark.encode()}, "ownerReferences": owners});
         let mut marked = object.clone();
-        merge_patch(&mut marked, &json!({"metadata": metadata}));
+        json_patch::merge(&mut marked, &json!({"metadata": metadata}));
         self.insert_applied(plugin, &plugin.manager(), &marked)
     }
 

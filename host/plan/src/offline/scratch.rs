@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::controllers;
-use super::fields::{Layout, merge_patch};
+use super::fields::Layout;
 use super::managers::{Managers, Writer};
 use super::server::Server;
 use crate::contract::Millis;
@@ -37,9 +37,9 @@ pub fn apply_unchecked(live: &Object, write: &Write) -> Option<Object> {
 /// The object with this `resourceVersion`, and if it is to be `ready`, the status that says so.
 pub fn at_revision(object: &Object, revision: u64, ready: bool) -> Object {
     let mut value = object.value().clone();
-    merge_patch(&mut value, &json!({"metadata": {"resourceVersion": revision.to_string()}}));
+    json_patch::merge(&mut value, &json!({"metadata": {"resourceVersion": revision.to_string()}}));
     if let Some(status) = controllers::ready(object).filter(|_| ready) {
-        merge_patch(&mut value, &json!({"status": status}));
+        json_patch::merge(&mut value, &json!({"status": status}));
     }
     Object::new(value)
 }

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value, json};
 
 use super::collector::Cascade;
-use super::fields::{Layout, merge_patch};
+use super::fields::Layout;
 use super::managers::{Managers, Writer};
 use super::schema::Misfit;
 use super::{controllers, kinds, schema, validation};
@@ -53,8 +53,7 @@ impl Server {
     }
 
     pub fn timestamp(&self) -> String {
-        let time = i64::try_from(self.now / 1000).ok().and_then(|second| jiff::Timestamp::from_second(second).ok());
-        time.unwrap_or(jiff::Timestamp::MAX).to_string()
+        crate::timestamp(self.now)
     }
 
     pub fn of_kind(&self, group: &str, kind: &str) -> impl Iterator<Item = (&Key, &Object)> {
@@ -195,7 +194,7 @@ impl Server {
             managers = Managers::decode(given);
         }
         let mut patched = live.clone();
-        merge_patch(&mut patched, &target.confine(patch.clone()));
+        json_patch::merge(&mut patched, &target.confine(patch.clone()));
         let patched = content(&patched);
         managers.update(target.layout(), writer, &live, &patched);
         self.finish(target, patched, managers)
@@ -246,7 +245,10 @@ impl Server {
                 }
             }
         }
-        merge_patch(&mut object, &json!({"apiVersion": resource.api_version, "kind": key.kind, "metadata": metadata}));
+        json_patch::merge(
+            &mut object,
+            &json!({"apiVersion": resource.api_version, "kind": key.kind, "metadata": metadata}),
+        );
         drop_empty_metadata(&mut object);
         Ok(object)
     }
@@ -357,7 +359,7 @@ fn fold_string_data(secret: &mut Value) {
         Value::String(value) => (name, BASE64_STANDARD.encode(value).into()),
         other => (name, other),
     });
-    merge_patch(secret, &json!({"data": encoded.collect::<Map<_, _>>()}));
+    json_patch::merge(secret, &json!({"data": encoded.collect::<Map<_, _>>()}));
 }
 
 fn schema_of<'a>(crd: Option<&'a Object>, api_version: &str) -> &'a Value {

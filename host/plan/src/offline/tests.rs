@@ -12,7 +12,7 @@ use crate::request::{CREATE_ONLY, Operation, Refusal, Write};
 fn object(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
     let mut object =
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "default"}});
-    fields::merge_patch(&mut object, &rest);
+    json_patch::merge(&mut object, &rest);
     object
 }
 
@@ -150,7 +150,7 @@ fn keyed_lists_merge_and_other_lists_are_replaced() {
     let expected = json!([{"name": "app", "args": ["C"], "env": [{"name": "B"}, {"name": "C"}]}]);
     assert_eq!(cluster.list("apps", "Deployment")[0].value()["spec"]["template"]["spec"]["containers"], expected);
     let twice = deployment(json!({"name": "app", "env": [{"name": "A"}, {"name": "A"}]}));
-    assert!(apply(&cluster, "us", twice).unwrap_err().is_permanent());
+    assert!(apply(&cluster, "us", twice).unwrap_err().faults_the_body());
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn the_status_and_the_rest_are_written_apart_and_only_the_spec_moves_the_generat
 #[test]
 fn an_apply_of_an_undeclared_field_is_refused() {
     let refusal = apply(&with_shops(), "us", shop(json!({"spec": {"colour": "red"}}))).unwrap_err();
-    assert!(refusal.is_permanent() && refusal.message.contains(".spec.colour"), "{refusal}");
+    assert!(refusal.faults_the_body() && refusal.message.contains(".spec.colour"), "{refusal}");
 }
 
 #[test]

@@ -1,11 +1,10 @@
 //! Gives up a teardown that holds a terminating namespace, or is stuck under `skip-finalize`.
 
-use std::sync::Arc;
-
 use super::verdict::{Conclusion, Verdict, list};
 use super::{POLL, Pass, Stop};
 use crate::contract::{ChildState, Departure, Millis};
-use crate::identity::{Key, Resource};
+use crate::identity::Key;
+use crate::identity::NAMESPACES;
 use crate::plugin::SKIP_FINALIZE;
 use crate::report::ChildReport;
 use crate::world::World;
@@ -23,7 +22,7 @@ impl<W: World> Pass<'_, W> {
             |child: &ChildReport| child.state != ChildState::Retrying || self.is_refused_for_good(&child.key);
         let is_hopeless = held.verdict.is_final || troubled.into_iter().any(is_hopeless);
         let now = self.world.now();
-        if !((is_stuck && self.is_asked_to(SKIP_FINALIZE)) || self.is_namespace_terminating().await) {
+        if !((is_stuck && self.parent.object.is_flagged(SKIP_FINALIZE)) || self.is_namespace_terminating().await) {
             self.memory.pressed_since = None;
             if self.can_hold_namespace() {
                 self.come_back_at(now + POLL);
@@ -50,7 +49,7 @@ impl<W: World> Pass<'_, W> {
         if !self.can_hold_namespace() {
             return false;
         }
-        let namespaces = Arc::new(Resource::core("Namespace", "namespaces", false));
+        let namespaces = NAMESPACES.clone();
         match self.world.fetch(&namespaces, &namespaces.key("", self.home())).await {
             Ok(namespace) => namespace.is_none_or(|namespace| namespace.is_terminating()),
             // A host that is confined to a namespace may not read it, but is told when it writes there.

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use rand::SeedableRng;
 use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Pass;
 use crate::answer::{Entries, Entry};
@@ -13,7 +13,6 @@ use crate::contract::{Orphaning, Removal};
 use crate::fields;
 use crate::marks::{self, BUCKET_LABEL, MARK_ANNOTATION, Mark, OWNER_LABEL};
 use crate::object::{Object, items, section};
-use crate::text::digest;
 use crate::world::World;
 
 impl<W: World> Pass<'_, W> {
@@ -30,7 +29,8 @@ impl<W: World> Pass<'_, W> {
         mark.after = entries.after(entry).map(marks::sibling_hash).collect();
         mark.after.sort();
         mark.orphan = entry.orphaning == Orphaning::Always;
-        mark.generated = entry.generate.iter().map(|key| (key.key.clone(), digest(&key.revision, 12))).collect();
+        mark.generated =
+            entry.generate.iter().map(|key| (key.key.clone(), marks::revision_hash(&key.revision))).collect();
         mark
     }
 
@@ -47,7 +47,7 @@ impl<W: World> Pass<'_, W> {
         self.put_marks(metadata, mark);
         let mut references = items(&metadata["ownerReferences"]).to_vec();
         references.retain(|reference| !self.names_parent(reference, mark));
-        references.extend(mark.is_collected().then(|| self.owner_reference()));
+        references.extend(mark.is_collected().then(|| self.parent.object.controller_reference()));
         if let Some(metadata) = metadata.as_object_mut() {
             metadata.remove("ownerReferences");
             metadata.extend((!references.is_empty()).then(|| ("ownerReferences".into(), references.into())));
@@ -60,14 +60,6 @@ impl<W: World> Pass<'_, W> {
         labels[OWNER_LABEL] = self.children.owner.as_str().into();
         labels[BUCKET_LABEL] = self.children.bucket.as_str().into();
         section(metadata, "annotations")[MARK_ANNOTATION] = mark.encode().into();
-    }
-
-    pub(super) fn owner_reference(&self) -> Value {
-        let parent = &self.parent.object;
-        json!({
-            "apiVersion": parent.api_version(), "kind": parent.kind(), "name": parent.name(), "uid": parent.uid(),
-            "controller": true, "blockOwnerDeletion": true,
-        })
     }
 
     pub(super) fn refers_to_parent(&self, object: &Object) -> bool {

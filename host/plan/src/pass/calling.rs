@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::verdict::Verdict;
+use super::verdict::{EMPTY_ANSWER, NOT_SETTLING, Verdict};
 use super::{Pass, Stop};
 use crate::answer;
 use crate::call::{Call, CallError};
@@ -42,7 +42,10 @@ impl<W: World> Pass<'_, W> {
                 Ok(Answer::Done) if hook != Hook::Reconcile => return Ok(None),
                 Ok(Answer::Done) => Verdict::failure("InvalidAnswer", "only `finalize` can answer `done`".into()),
                 Ok(Answer::Failed(ref failure)) => {
-                    let reason = if answer::is_reason(&failure.reason) { &failure.reason } else { "PluginFailed" };
+                    // The host acts on these two reasons of its own.
+                    let is_free =
+                        answer::is_reason(&failure.reason) && ![EMPTY_ANSWER, NOT_SETTLING].contains(&&*failure.reason);
+                    let reason = if is_free { &failure.reason } else { "PluginFailed" };
                     let verdict = if failure.transient { Verdict::setback } else { Verdict::failure };
                     verdict(reason, clean(&failure.message))
                 }

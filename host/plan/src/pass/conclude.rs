@@ -144,7 +144,7 @@ impl<W: World> Pass<'_, W> {
         }
         let body = for_this_version(body, parent);
         if let Err(refusal) = self.write_parent(Operation::Apply { body, status: true }).await? {
-            if refusal.is_permanent() {
+            if refusal.faults_the_body() {
                 let message = format!("the status does not fit the CRD: {}", self.quote(&refusal));
                 return Err(Verdict::failure("StatusRefused", message).retried().into());
             }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Pass;
 use crate::contract::{Event, LogLevel};
-use crate::events::{self, MESSAGE_LIMIT, Notice};
+use crate::events::{self, EVENT_MESSAGE_LIMIT, Notice};
 use crate::request::Refusal;
 use crate::text::printable;
 use crate::world::World;
@@ -27,7 +27,7 @@ impl<W: World> Pass<'_, W> {
     /// A terminating namespace takes no events, so this one goes to the Namespace object instead.
     pub(super) async fn warn_of_abandonment(&self, message: &str) {
         let event = Event { warning: true, reason: "TeardownAbandoned".into(), message: message.into() };
-        self.world.view().log(LogLevel::Warn, &printable(message, MESSAGE_LIMIT));
+        self.world.view().log(LogLevel::Warn, &printable(message, EVENT_MESSAGE_LIMIT));
         if self
             .post(events::subject(&self.parent.object), &event, "", false)
             .await

@@ -11,7 +11,7 @@ use crate::events;
 use crate::identity::Key;
 use crate::marks::Mark;
 use crate::object::Object;
-use crate::offline::{merge_patch, scratch};
+use crate::offline::scratch;
 use crate::policy::Subject;
 use crate::request::{Operation, Refusal, Write};
 use crate::world::World;
@@ -37,7 +37,7 @@ impl<W: World> Pass<'_, W> {
                 drop_nulls(&mut additions);
                 // A manager that owns nothing takes nothing away.
                 let mut patched = applied(live, String::new(), additions);
-                removals(&entry.body, live.value()).iter().for_each(|patch| merge_patch(&mut patched, patch));
+                removals(&entry.body, live.value()).iter().for_each(|patch| json_patch::merge(&mut patched, patch));
                 (Some(live), patched)
             }
             Action::Remark(..) | Action::Remove => return Ok(Vec::new()),

@@ -30,6 +30,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 
 pub use status::{StatusShape, timestamp};
+pub(crate) use verdict::EMPTY_ANSWER;
 use verdict::{Conclusion, Verdict};
 
 use crate::contract::{Departure, Desired, Hook, Millis, ObservedChild};
@@ -143,7 +144,7 @@ impl<W: World> Pass<'_, W> {
             return self.tear_down(departure).await;
         }
         self.observe_children().await?;
-        if self.is_asked_to(PAUSED) {
+        if self.parent.object.is_flagged(PAUSED) {
             return Ok(Some(self.conclusion(Verdict::paused())));
         }
         self.forget_finalized().await?;
@@ -152,10 +153,6 @@ impl<W: World> Pass<'_, W> {
 
     fn home(&self) -> &str {
         self.parent.object.namespace()
-    }
-
-    fn is_asked_to(&self, annotation: &str) -> bool {
-        self.parent.object.annotation(annotation).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
     }
 
     fn come_back_at(&mut self, time: Millis) {

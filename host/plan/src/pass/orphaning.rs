@@ -11,7 +11,7 @@ impl<W: World> Pass<'_, W> {
     /// contrary, so a "no" is kept.
     pub(super) async fn were_children_orphaned(&mut self) -> Result<bool, Stop> {
         let parent = &self.parent.object;
-        let record = self.plugin.finalized_annotation();
+        let record = self.plugin.teardown_annotation();
         let is_recorded = parent.annotation(&record).is_some_and(|value| value.starts_with(parent.uid()));
         let is_known = is_recorded || self.memory.is_cascading || parent.has_finalizer("foregroundDeletion");
         if !is_known && !self.is_any_linked().await? && self.is_any_loose() {
@@ -21,7 +21,7 @@ impl<W: World> Pass<'_, W> {
             self.memory.is_cascading = true;
         }
         if !is_recorded && self.is_any_loose() {
-            let begun = format!("{}/begun", self.parent.object.uid());
+            let begun = self.teardown_record(super::parent::BEGUN);
             self.patch_parent(json!({"annotations": {record: begun}}), "record that the teardown has begun").await?;
         }
         Ok(false)

@@ -9,6 +9,9 @@ use crate::object::Object;
 use crate::request::{Operation, Refusal};
 use crate::world::World;
 
+pub(super) const BEGUN: &str = "begun";
+const FINALIZED: &str = "finalized";
+
 impl<W: World> Pass<'_, W> {
     pub(super) fn finalizes(&self) -> bool {
         self.plugin.manifest.finalizes(self.kind)
@@ -45,27 +48,31 @@ impl<W: World> Pass<'_, W> {
         let others = self.parent.object.finalizers().filter(|name| *name != ours && !self.inherits(name));
         let finalizers: Vec<&str> = others.chain(wanted.then_some(ours.as_str())).collect();
         let mut metadata = json!({"finalizers": finalizers});
-        let record = self.plugin.finalized_annotation();
+        let record = self.plugin.teardown_annotation();
         if self.parent.object.annotation(&record).is_some() {
             metadata["annotations"] = json!({record: null});
         }
         self.patch_parent(metadata, if wanted { "add the finalizer" } else { "remove the finalizer" }).await
     }
 
-    /// The UID is the value, so that a restored copy of the parent is finalized afresh.
+    /// It has the UID, so that a restored copy of the parent is finalized afresh.
+    pub(super) fn teardown_record(&self, stage: &str) -> String {
+        format!("{}/{stage}", self.parent.object.uid())
+    }
+
     pub(super) fn is_finalized(&self) -> bool {
-        self.parent.object.annotation(&self.plugin.finalized_annotation()) == Some(self.parent.object.uid())
+        self.parent.object.annotation(&self.plugin.teardown_annotation()) == Some(&self.teardown_record(FINALIZED))
     }
 
     /// Once children are being deleted, `finalize` would take their absence for work to be done.
     pub(super) async fn record_finalized(&mut self) -> Result<(), Stop> {
-        let annotations = json!({self.plugin.finalized_annotation(): self.parent.object.uid()});
+        let annotations = json!({self.plugin.teardown_annotation(): self.teardown_record(FINALIZED)});
         self.patch_parent(json!({"annotations": annotations}), "record that `finalize` is done").await
     }
 
     /// For a parent that is selected again halfway through its teardown.
     pub(super) async fn forget_finalized(&mut self) -> Result<(), Stop> {
-        let record = self.plugin.finalized_annotation();
+        let record = self.plugin.teardown_annotation();
         if self.parent.object.annotation(&record).is_none() {
             return Ok(());
         }

@@ -96,7 +96,7 @@ impl<W: World> Pass<'_, W> {
         let mut references =
             self.without_wrong_references(live, mark).unwrap_or_else(|| live.owner_references().to_vec());
         if mark.is_collected() && !self.refers_to_parent(live) {
-            references.push(self.owner_reference());
+            references.push(self.parent.object.controller_reference());
         }
         let mut patch = json!({"metadata": {"ownerReferences": references}});
         self.put_marks(section(&mut patch, "metadata"), mark);

@@ -78,6 +78,7 @@ impl<W: World> Pass<'_, W> {
         let (mut status, mut conditions, plugin_has_ready) = match summary {
             Some(summary) => {
                 let mut conditions: Vec<Value> = summary.conditions.iter().map(|it| self.stamp(it)).collect();
+                // Stored in this order, they would pass for the host's own.
                 if let Some((ready, reconciling)) = hosts_signature(&conditions) {
                     conditions.swap(ready, reconciling);
                 }

@@ -42,7 +42,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Most objects of a decorated kind were never selected, and must not hear from the host at all.
     async fn remove_from_deselected(&mut self) -> Result<(), Stop> {
-        if self.is_asked_to(PAUSED) {
+        if self.parent.object.is_flagged(PAUSED) {
             return Ok(());
         }
         match self.delete_unheld().await {
@@ -60,7 +60,7 @@ impl<W: World> Pass<'_, W> {
         }
         self.check_sees_all()?;
         self.delete_in_order(&doomed).await?;
-        // For the sake of any deletion that was refused, and is due again.
+        // Summing up books the next pass for a deletion that was refused.
         self.conclusion(Verdict::new(Standing::Reconciling, "Deleting", ""));
         Ok(())
     }
@@ -84,8 +84,8 @@ impl<W: World> Pass<'_, W> {
         if departure == Departure::Deleted && self.were_children_orphaned().await? {
             return Ok(None);
         }
-        let is_skipped = self.is_asked_to(SKIP_FINALIZE);
-        if !is_skipped && self.is_asked_to(PAUSED) {
+        let is_skipped = self.parent.object.is_flagged(SKIP_FINALIZE);
+        if !is_skipped && self.parent.object.is_flagged(PAUSED) {
             return Ok(Some(self.conclusion(Verdict::paused())));
         }
         // Both `finalize` and the order of deletion depend on all the children.

@@ -13,6 +13,7 @@ use crate::text::printable;
 use crate::world::World;
 
 pub const NOT_SETTLING: &str = "NotSettling";
+pub const EMPTY_ANSWER: &str = "EmptyAnswer";
 
 /// The states that keep a parent from being ready, gravest first.
 const GRAVITY: [(ChildState, Standing, &str); 7] = [
@@ -30,7 +31,7 @@ pub struct Verdict {
     pub standing: Standing,
     pub reason: String,
     pub message: String,
-    /// The plugin's answer, or the lack of one, is the problem.
+    /// The pass ended without an answer that it could use.
     pub failed: bool,
     /// The pass is to be repeated with back-off, and no sooner than this.
     pub retry: Option<Millis>,
@@ -133,7 +134,7 @@ impl<W: World> Pass<'_, W> {
                     "the plugin returned no children, so the {spared} that exist stay: \
                  it must set pruning to `allow-empty` to remove them, or to `hold` to keep them"
                 );
-                Verdict::failure("EmptyAnswer", message)
+                Verdict::failure(EMPTY_ANSWER, message)
             } else {
                 self.weigh(&children)
             };

@@ -112,7 +112,7 @@ impl<W: World> Pass<'_, W> {
         let (message, now) = (self.quote(refusal), self.world.now());
         let refused = &mut self.memory.trouble(key).refused;
         let count = refused.as_ref().filter(|earlier| earlier.attempt == attempt).map_or(0, |earlier| earlier.count);
-        let (state, wait) = match refusal.is_permanent() {
+        let (state, wait) = match refusal.faults_the_body() {
             true => (ChildState::Invalid, back_off(5_000, count, 300_000)),
             false => (ChildState::Retrying, back_off(500, count, 20_000)),
         };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::difference::{Field, differences};
 use crate::marks::Mark;
-use crate::object::items;
+use crate::object::{items, text};
 use crate::offline::scratch;
 use crate::redact::Redactor;
 use crate::request::{Operation, Write};
@@ -71,6 +71,17 @@ impl Change {
         Self { held: true, ..Self::new(key, Action::Delete, Vec::new()) }
     }
 
+    pub(super) fn of_readiness(before: &Object, after: &Object) -> Option<Self> {
+        let [was, is] = [before, after].map(|parent| {
+            items(&parent.value()["status"]["conditions"]).iter().find(|condition| condition["type"] == "Ready")
+        });
+        let (was, is) = was.zip(is).filter(|(was, is)| was["status"] != is["status"])?;
+        let [before, now] =
+            [was, is].map(|it| Some(json!(format!("{} ({})", text(&it["status"]), text(&it["reason"])))));
+        let field = Field { path: "status.conditions[type=Ready]".into(), before, after: now };
+        Some(Self::new(&after.key(), Action::Change, vec![field]))
+    }
+
     fn new(key: &Key, action: Action, fields: Vec<Field>) -> Self {
         Self { key: key.clone(), action, held: false, restarts_pods: false, fields }
     }
@@ -116,18 +127,6 @@ impl Change {
         }
         let restarts_pods = restarts_pods(&key, &before.value()["spec"], &after.value()["spec"]);
         Self { restarts_pods, ..Self::new(&key, Action::Change, masked(&key, fields, redactor)) }
-    }
-
-    /// What has happened to a live object. `None` if only its status or the host's marks differ.
-    /// Besides a Secret's own values, those of `secrets` are masked.
-    pub fn observed(before: Option<&Object>, after: Option<&Object>, secrets: &[Object]) -> Option<Self> {
-        let (Some(before), Some(after)) = (before, after) else {
-            let action = if after.is_some() { Action::Create } else { Action::Delete };
-            return Some(Self::new(&after.or(before)?.key(), action, Vec::new()));
-        };
-        let mut redactor = Redactor::default();
-        secrets.iter().chain([before, after]).for_each(|object| redactor.note(object.value()));
-        Some(Self::between(before, after, false, &redactor)).filter(|change| !change.fields.is_empty())
     }
 }
 

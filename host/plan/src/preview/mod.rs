@@ -15,7 +15,7 @@ pub use change::{Action, Change};
 pub use difference::{Field, differences};
 use shadow::Shadow;
 
-use crate::contract::ChildState;
+use crate::contract::{ChildState, Failure};
 use crate::memory::Trouble;
 use crate::report::{Report, Standing};
 use crate::request::{Refusal, Write};
@@ -29,19 +29,11 @@ const MAX_PASSES: usize = 16;
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
     pub parent: Key,
+    /// The plugin would fail, or its answer would be refused.
     pub failure: Option<Failure>,
-    /// In order of their keys. The parent is among them if it is patched, but not for its status.
+    /// In order of their keys. The parent is among them if it is patched, or if nothing changes but its `Ready`.
     pub changes: Vec<Change>,
     pub obstacles: Vec<Obstacle>,
-}
-
-/// The plugin would fail, or its answer would be refused.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    pub reason: String,
-    pub message: String,
-    /// It may pass by itself.
-    pub transient: bool,
 }
 
 /// A child that could not be written or deleted.
@@ -80,11 +72,6 @@ impl Preview {
 
     pub fn count(&self, action: Action) -> usize {
         self.changes.iter().filter(|change| change.action == action).count()
-    }
-
-    /// Children that are unlisted, removed or replaced, held or not.
-    pub fn deletions(&self) -> usize {
-        self.count(Action::Delete) + self.count(Action::Replace)
     }
 
     /// Children whose Pods would restart.
@@ -152,10 +139,15 @@ async fn rehearse<W: World, S: DryRun>(
         .iter()
         .filter(|child| matches!(child.state, ChildState::Invalid | ChildState::Conflict | ChildState::Retrying))
         .map(|child| Obstacle { key: child.key.clone(), state: child.state, message: child.message.clone() });
-    Ok(Preview { parent: key, failure, changes, obstacles: obstacles.collect() })
+    let obstacles: Vec<Obstacle> = obstacles.collect();
+    // Beside other changes, it would rest on the guess that those go well.
+    if changes.is_empty() && obstacles.is_empty() && failure.is_none() {
+        changes.extend(shadow.current(&key).and_then(|after| Change::of_readiness(&parent.object, &after)));
+    }
+    Ok(Preview { parent: key, failure, changes, obstacles })
 }
 
 /// Without an answer, every child is reported as unlisted.
 fn is_of_an_answer(report: &Report) -> bool {
-    report.standing != Standing::Paused && (!report.failed || report.reason == "EmptyAnswer")
+    report.standing != Standing::Paused && (!report.failed || report.reason == crate::pass::EMPTY_ANSWER)
 }

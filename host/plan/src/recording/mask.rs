@@ -11,8 +11,6 @@ use crate::redact::{MASK, Redactor};
 
 /// Outside a Secret, a shorter value is likelier to be chance, and masking it would spoil the replay.
 const SHORTEST: usize = 8;
-/// It repeats the object, and may have values that no Secret holds any more.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 impl Recording {
     /// Also drops the seed. Doing it again changes nothing.
@@ -100,7 +98,8 @@ fn mask(value: &mut Value, redactor: &Redactor) {
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, redactor)),
         Value::Object(fields) => {
             let is_metadata = fields.contains_key("uid");
-            fields.remove(LAST_APPLIED);
+            // It may have values that no Secret holds any more.
+            fields.remove(crate::object::LAST_APPLIED);
             let masked = std::mem::take(fields).into_iter().map(|(key, mut field)| {
                 match key.as_str() {
                     "data" if is_secret => blank(&mut field, &BASE64_STANDARD.encode(MASK)),

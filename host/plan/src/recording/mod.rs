@@ -33,6 +33,7 @@ pub struct Recording {
     pub reads: Vec<Reading>,
     /// The parent's children as they are stored, whether or not the plugin read them.
     pub children: Vec<String>,
+    /// Only a recording whose Secrets are not masked has it.
     pub seed: Option<[u8; 32]>,
     /// The Secrets whose values are masked, each with its keys.
     pub left_out: BTreeMap<String, Vec<String>>,

@@ -2,6 +2,7 @@
 
 mod structured;
 
+use crate::names::{is_label_key, is_label_value};
 use std::fmt;
 use std::str::FromStr;
 
@@ -145,7 +146,7 @@ fn requirement(term: &str) -> Option<Requirement> {
     } else {
         Test::In(value_set(rest.strip_prefix("in")?)?)
     };
-    is_qualified_name(key).then(|| Requirement { key: key.to_owned(), test })
+    is_label_key(key).then(|| Requirement { key: key.to_owned(), test })
 }
 
 fn value_set(text: &str) -> Option<Vec<String>> {
@@ -154,27 +155,11 @@ fn value_set(text: &str) -> Option<Vec<String>> {
 
 fn label_value(text: &str) -> Option<String> {
     let text = text.trim();
-    (text.is_empty() || is_name(text)).then(|| text.to_owned())
+    is_label_value(text).then(|| text.to_owned())
 }
 
 fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '-' | '_' | '.')
-}
-
-fn is_name(text: &str) -> bool {
-    text.len() <= 63
-        && text.chars().all(is_name_character)
-        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.ends_with(|c: char| c.is_ascii_alphanumeric())
-}
-
-/// The form of a label's key and of a condition's type.
-pub fn is_qualified_name(text: &str) -> bool {
-    let is_dns_label = |part: &str| is_name(part) && !part.contains(|c: char| c == '_' || c.is_ascii_uppercase());
-    match text.split_once('/') {
-        Some((prefix, name)) => prefix.len() <= 253 && prefix.split('.').all(is_dns_label) && is_name(name),
-        None => is_name(text),
-    }
 }
 
 impl fmt::Display for Selector {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Requirement, Selector, Test, is_name, is_qualified_name};
+use super::{Requirement, Selector, Test};
+use crate::names::{is_label_key, is_label_value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -52,10 +53,10 @@ impl LabelSelector {
 impl Expression {
     fn compile(self) -> Result<Requirement, String> {
         let Self { key, operator, values } = self;
-        if !is_qualified_name(&key) {
+        if !is_label_key(&key) {
             return Err(format!("{key:?} is not the key of a label"));
         }
-        if let Some(bad) = values.iter().find(|value| !value.is_empty() && !is_name(value)) {
+        if let Some(bad) = values.iter().find(|value| !is_label_value(value)) {
             return Err(format!("{bad:?} is not the value of a label"));
         }
         let test = match (operator, values.is_empty()) {

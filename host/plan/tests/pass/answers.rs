@@ -118,7 +118,7 @@ fn forged_marks_are_refused() {
         ("labels", json!({"pintle.dev/owner": "a"}), "pintle.dev/owner"),
         ("labels", json!({"pintle.dev/bucket": "1"}), "pintle.dev/bucket"),
         ("annotations", json!({"pintle.dev/mark": "{}"}), "pintle.dev/mark"),
-        ("annotations", json!({"finalized.pintle.dev/shop": "a"}), "finalized.pintle.dev/shop"),
+        ("annotations", json!({"teardown.pintle.dev/shop": "a"}), "teardown.pintle.dev/shop"),
         ("finalizers", json!(["pintle.dev/other"]), "pintle.dev/other"),
         ("ownerReferences", json!([{"uid": "a", "controller": true}]), "ownerReferences"),
     ] {

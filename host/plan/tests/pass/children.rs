@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use pintle_plan::contract::{Answer, Child, ChildState, Desired, GeneratedKey, Pruning, WriteMode};
+use pintle_plan::names::is_label_key;
 use pintle_plan::offline::{Cascade, Driver, Fault};
 use pintle_plan::report::Standing;
 use pintle_plan::request::{Operation, Refusal};
-use pintle_plan::selector::is_qualified_name;
 use pintle_plan::{Key, Object, Plugin};
 use serde_json::{Value, json};
 
@@ -235,6 +235,6 @@ fn what_the_host_adds_fits_kubernetes_limits_however_long_the_plugins_name() {
     let writes = rig.cluster.take_writes();
     assert!(writes.len() == 4 && writes.iter().all(|sent| sent.write.manager.len() <= 128), "{writes:?}");
     let labels = rig.cluster.get(&config_key("a")).unwrap().metadata()["labels"].clone();
-    assert!(labels.as_object().unwrap().values().all(|value| is_qualified_name(value.as_str().unwrap())), "{labels}");
-    assert!(rig.parent().finalizers().map(is_qualified_name).eq([true]));
+    assert!(labels.as_object().unwrap().values().all(|value| is_label_key(value.as_str().unwrap())), "{labels}");
+    assert!(rig.parent().finalizers().map(is_label_key).eq([true]));
 }

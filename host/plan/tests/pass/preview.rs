@@ -1,9 +1,9 @@
 //! A preview writes nothing, and foretells what the passes then do.
 
+use pintle_plan::Object;
 use pintle_plan::call::Call;
 use pintle_plan::contract::{Answer, Child, ChildState, Desired, Pruning, Removal, WriteMode};
 use pintle_plan::preview::{Action, Change, Preview, differences};
-use pintle_plan::{Key, Object};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -98,14 +98,21 @@ fn every_child_that_is_unlisted_removed_or_replaced_is_a_deletion() {
         let expected = [("removed", Action::Delete), ("unlisted", Action::Delete), ("job", Action::Replace)];
         assert_eq!(actions(&preview), expected);
         assert_eq!(
-            (preview.deletions(), preview.restarts(), preview.changes[1].held),
+            (
+                preview.count(Action::Delete) + preview.count(Action::Replace),
+                preview.restarts(),
+                preview.changes[1].held
+            ),
             (3, 1, pruning == Pruning::Hold)
         );
         let image = json!([{"path": "spec.template.spec.containers[name=app].image", "before": "a", "after": "b"}]);
         assert_eq!(fields(&preview), image);
     }
     let empty = foresee(&mut rig, Desired::default());
-    assert_eq!((empty.deletions(), empty.failure.unwrap().reason.as_str()), (3, "EmptyAnswer"));
+    assert_eq!(
+        (empty.count(Action::Delete) + empty.count(Action::Replace), empty.failure.unwrap().reason.as_str()),
+        (3, "EmptyAnswer")
+    );
 }
 
 #[test]
@@ -172,13 +179,17 @@ proptest! {
         let before = configs(&rig);
         let preview = foresee(&mut rig, second);
         rig.settle();
-        let happened = |(before, after): (&Option<Object>, Option<Object>)| {
-            Change::observed(before.as_ref(), after.as_ref(), &[])
+        let happened = |(before, after): (&Option<Object>, Option<Object>)| match (before, &after) {
+            (None, None) => None,
+            (None, Some(after)) => Some((after.key(), Action::Create, Vec::new())),
+            (Some(before), None) => Some((before.key(), Action::Delete, Vec::new())),
+            (Some(before), Some(after)) => {
+                let [was, is] = [before, after].map(|it| json!({"data": it.value()["data"]}));
+                (was != is).then(|| (after.key(), Action::Change, pintle_plan::preview::differences(&was, &is)))
+            }
         };
-        let gist = |change: Change| -> (Key, Action, Value) {
-            (change.key, change.action, json!((change.action == Action::Change).then_some(change.fields)))
-        };
-        let happened: Vec<_> = before.iter().zip(configs(&rig)).filter_map(happened).map(gist).collect();
+        let gist = |Change { key, action, fields, .. }| (key, action, if action == Action::Change { fields } else { Vec::new() });
+        let happened: Vec<_> = before.iter().zip(configs(&rig)).filter_map(happened).collect();
         prop_assert_eq!(preview.changes.into_iter().map(gist).collect::<Vec<_>>(), happened);
         prop_assert!(look(&mut rig).is_empty());
     }
@@ -187,4 +198,16 @@ proptest! {
     fn only_equal_values_have_no_differences(before in values(), after in values()) {
         prop_assert_eq!(differences(&before, &after).is_empty(), before == after);
     }
+}
+
+#[test]
+fn a_parent_that_only_stops_being_ready_is_a_change() {
+    let mut rig = Rig::new();
+    let saying =
+        |is_ready| Desired { conditions: vec![condition("Ready", is_ready, "")], ..listing([config("a", "1")]) };
+    rig.reconcile(saying(true));
+    assert!(foresee(&mut rig, saying(true)).is_empty());
+    let preview = foresee(&mut rig, saying(false));
+    assert_eq!(preview.changes.iter().map(|change| &change.key).collect::<Vec<_>>(), [&parent_key()]);
+    assert!(fields(&preview)[0]["after"].as_str().unwrap().starts_with("False"), "{preview:?}");
 }

@@ -15,7 +15,7 @@ use crate::simulation::{Change, Simulation};
 
 /// A host that has forgotten a trouble finds it out again, and tells it again, to no effect.
 fn is_in_vain(sent: &Exchange) -> bool {
-    sent.refusal.as_ref().is_some_and(|refusal| refusal.is_permanent() || refusal.code == 409)
+    sent.refusal.as_ref().is_some_and(|refusal| refusal.faults_the_body() || refusal.code == 409)
 }
 
 fn has_trouble(report: &Report) -> bool {

@@ -17,7 +17,7 @@ use crate::state::{MAX_RANDOM_BYTES, State};
 use crate::wasi;
 
 mod bindings {
-    wasmtime::component::bindgen!({ path: "../../wit/plugin.wit", world: "plugin", imports: { default: trappable } });
+    wasmtime::component::bindgen!({ path: "plugin.wit", world: "plugin", imports: { default: trappable } });
 }
 
 pub(crate) const CONTRACT: &str = "pintle:plugin@1.0.0";

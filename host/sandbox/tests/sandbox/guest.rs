@@ -46,7 +46,7 @@ impl<'a> Guest<'a> {
         ))
         .unwrap();
         let mut resolve = wit_parser::Resolve::new();
-        resolve.push_str("plugin.wit", include_str!("../../../../wit/plugin.wit")).unwrap();
+        resolve.push_str("plugin.wit", include_str!("../../plugin.wit")).unwrap();
         let package = resolve.push_str("wasi.wit", include_str!("wasi.wit")).unwrap();
         let world = resolve.select_world(&[package], None).unwrap();
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false).unwrap();

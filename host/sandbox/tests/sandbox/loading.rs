@@ -25,6 +25,28 @@ fn a_program_knows_its_manifest_size_and_digest() {
 }
 
 #[test]
+fn a_compiler_that_is_killed_or_does_not_start_is_no_fault_of_the_component() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("compile");
+    std::fs::write(&script, "kill -9 $$").unwrap();
+    for (program, cause) in [("/bin/sh", "was killed"), ("/no/such/program", "does not start")] {
+        let compiler = pintle_sandbox::Compiler {
+            program: program.into(),
+            subcommand: script.display().to_string().leak(),
+            environment: &[],
+            memory: 1 << 30,
+            time: std::time::Duration::from_secs(60),
+            in_turn_from: 0,
+            turn: Default::default(),
+        };
+        let options = pintle_sandbox::Options { cache_dir: None, concurrency: 1, compiler: Some(compiler) };
+        let loaded =
+            pintle_sandbox::Sandbox::new(options).unwrap().load(&Guest::default().component(), Limits::default());
+        assert!(matches!(&loaded, Err(LoadError::Interrupted(said)) if said.contains(cause)), "{loaded:?}");
+    }
+}
+
+#[test]
 fn each_kind_of_wrong_file_has_its_own_message() {
     let good = Guest::new(LOG, "").component();
     let http = r#"(import "wasi:http/outgoing-handler@0.2.0" "handle" (func))"#;

@@ -76,7 +76,7 @@ fn a_bad_manifest_fails_its_resource_alone() {
         ("labels", json!("!{x}"), "metadata.labels"),
         ("labels", json!({"pintle.dev/owner": "x"}), "own marks"),
         ("annotations", json!({"pintle.dev/mark": "x"}), "own marks"),
-        ("annotations", json!({"finalized.pintle.dev/bundle": "x"}), "own marks"),
+        ("annotations", json!({"teardown.pintle.dev/bundle": "x"}), "own marks"),
         ("finalizers", json!(["pintle.dev/bundle"]), "metadata.finalizers"),
         ("ownerReferences", json!({}), "must be a list"),
         ("ownerReferences", json!([{"controller": true}]), "names a controller"),

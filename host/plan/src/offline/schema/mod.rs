@@ -1,16 +1,15 @@
 //! What a kind's schema does to an object: it fills in defaults, and finds what does not fit.
 
 mod built_in;
-mod names;
 mod structure;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
-pub use names::is_dns_label;
 use structure::Walk;
 
+use crate::names;
 use crate::object::Object;
 
 /// Something in an object that the API server would refuse. It never quotes a value.

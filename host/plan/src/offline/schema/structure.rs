@@ -3,7 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value, json};
 
-use super::{Misfit, MisfitKind, built_in, names};
+use super::{Misfit, MisfitKind, built_in};
+use crate::names;
 use crate::object::{items, text};
 
 /// What a CRD may say of a value, beyond its structure. They mean the same in JSON Schema.
@@ -187,7 +188,7 @@ fn check_value(schema: &Value, value: &Value) -> Result<(), String> {
         "byte" if BASE64_STANDARD.decode(text(value).replace(['\r', '\n'], "")).is_err() => {
             return Err("must be base64".into());
         }
-        "quantity" if !value.is_number() && !names::is_quantity(text(value)) => {
+        "quantity" if crate::fields::quantity(value).is_none() => {
             return Err("must be a quantity, such as 250m or 1Gi".into());
         }
         _ => {}

@@ -43,7 +43,7 @@ fn a_custom_resource_must_fit_its_crd() {
         (json!({"size": 1, "port": 0.5}), "spec.port: must be an integer or a string, not a fraction"),
     ] {
         let refusal = strict().apply(&shop(spec)).unwrap_err();
-        assert!(refusal.is_permanent() && refusal.message.contains(expected), "{refusal}");
+        assert!(refusal.faults_the_body() && refusal.message.contains(expected), "{refusal}");
     }
     strict().apply(&shop(json!({"size": 1.0, "port": "http", "host": null, "rest": {"any": [1]}}))).unwrap();
 }

@@ -39,6 +39,7 @@ impl Claims {
                 ));
             }
         }
+        wanted.sort();
         wanted.dedup();
         let earlier = all.insert(plugin.to_owned(), wanted.clone());
         self.tell(plugin, earlier.unwrap_or_default() != wanted);
@@ -83,7 +84,7 @@ pub fn made_by(manifest: &Manifest, selectors: &Selectors, is_namespaced: impl F
     claims.collect()
 }
 
-fn overlap(left: &Claim, right: &Claim) -> bool {
+pub fn overlap(left: &Claim, right: &Claim) -> bool {
     let are_apart = |left: &str, right: &str| match (left.parse::<Selector>(), right.parse()) {
         (Ok(left), Ok(right)) => left.excludes(&right),
         _ => false,
@@ -109,6 +110,9 @@ mod tests {
         assert_eq!(claims.stake("b", claim("Shop", "tier=2")), Ok(()));
         assert_eq!(claims.stake("c", claim("Stall", "")), Ok(()));
         assert!(claims.stake("b", claim("Shop", "team=x")).unwrap_err().contains("ClusterPlugin a"));
+        let twice = [claim("Stand", ""), claim("Stall", "")].concat();
+        assert_eq!(claims.stake("c", [twice.clone(), twice].concat()), Ok(()));
+        assert_eq!(claims.of("c").len(), 2);
         claims.withdraw("a");
         assert_eq!(claims.stake("b", claim("Shop", "team=x")), Ok(()));
     }

@@ -8,15 +8,15 @@ const AT_ONCE: usize = 2;
 /// A slow registry or compilation holds up the others no longer than this.
 const LONGEST_TURN: Duration = Duration::from_millis(250);
 
-pub struct Turns(Semaphore);
+pub struct LoadLimiter(Semaphore);
 
-impl Default for Turns {
+impl Default for LoadLimiter {
     fn default() -> Self {
         Self(Semaphore::new(AT_ONCE))
     }
 }
 
-impl Turns {
+impl LoadLimiter {
     pub async fn take<T>(&self, work: impl Future<Output = T>) -> T {
         let (turn, mut work) = (self.0.acquire().await, Box::pin(work));
         if let Ok(done) = tokio::time::timeout(LONGEST_TURN, &mut work).await {
@@ -36,7 +36,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn work_waits_for_its_turn_but_not_for_slow_work_to_end() {
-        let (turns, start) = (Turns::default(), Instant::now());
+        let (turns, start) = (LoadLimiter::default(), Instant::now());
         let began = [100, 60_000, 60_000, 100].map(|length| {
             turns.take(async move {
                 let began = start.elapsed().as_millis();

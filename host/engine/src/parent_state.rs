@@ -7,13 +7,13 @@ use pintle_plan::Memory;
 use pintle_plan::contract::LogLevel;
 use pintle_plan::report::{Report, Standing};
 
-use crate::finding::Finding;
 use crate::health::Health;
 use crate::journal::Journal;
+use crate::packed_report::PackedReport;
 use crate::served::Job;
 use crate::version::Version;
 
-pub struct Record {
+pub struct ParentState {
     pub tracker: Arc<Tracker>,
     /// The pass has it while it runs.
     pub memory: Memory,
@@ -23,11 +23,11 @@ pub struct Record {
     policies: u64,
     /// The UID with which the parent was seen in an orphaning deletion.
     pub orphaning: Option<Box<str>>,
-    pub finding: Option<Finding>,
+    pub finding: Option<PackedReport>,
     pub health: Option<Health>,
 }
 
-impl Record {
+impl ParentState {
     pub fn new(tracker: Tracker) -> Self {
         let (memory, version, policies, orphaning, finding, health) = Default::default();
         Self { tracker: Arc::new(tracker), memory, version, policies, orphaning, finding, health }
@@ -61,6 +61,6 @@ impl Record {
                 tracing::info!(plugin, parent = job.title(), reason, "{message}");
             }
         }
-        self.finding = Some(Finding::new(&report));
+        self.finding = Some(PackedReport::new(&report));
     }
 }

@@ -1,18 +1,20 @@
 //! Fills an offline cluster with the objects in some files.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
+use pintle_plan::call::CallResult;
+use pintle_plan::contract::{Answer, Readiness};
 use pintle_plan::identity::is_built_in;
 use pintle_plan::manifest::Manifest;
-use pintle_plan::offline::{Cluster, MisfitKind, is_dns_label};
+use pintle_plan::names::is_dns_label;
+use pintle_plan::offline::{Cluster, MisfitKind};
 use pintle_plan::request::Refusal;
 use pintle_plan::{Key, Object};
 use serde_json::{Value, json};
 
+use crate::describe;
 use crate::input::{Input, Place};
-use crate::inspect::describe_parent;
 use crate::terminal;
 
 /// Puts objects into a cluster, and says where one stands that does not go in.
@@ -81,7 +83,7 @@ pub fn is_crd(input: &Input) -> bool {
 /// `versions` are those of one plugin. The first one's CRDs are installed, and the parents must fit the last.
 pub fn cluster(versions: &[&Manifest], inputs: &[Input], namespace: Option<&str>) -> Result<Cluster> {
     let manifest = versions.last().context("there is no plugin")?;
-    let (cluster, latest) = (empty_cluster()?, empty_cluster()?);
+    let (cluster, latest) = (empty_cluster(), empty_cluster());
     let mut filler = Filler::new(&cluster, namespace.unwrap_or("default"));
     let insert = |mut value: Value| {
         // With these, a child that was exported from a cluster would need no write, and not be printed.
@@ -108,7 +110,7 @@ pub fn cluster(versions: &[&Manifest], inputs: &[Input], namespace: Option<&str>
             near_misses.push(input);
         }
     }
-    let serves = format!("{} serves {}", manifest.name, list(manifest.parents.iter().map(describe_parent)));
+    let serves = format!("{} serves {}", manifest.name, describe::parents(manifest));
     ensure!(has_parent, "the input holds no parent: {serves}, but the input has {}", list(inputs.iter().map(type_of)));
     for input in near_misses {
         terminal::note(&format!("note: {}: this {} is not a parent: {serves}", input.origin, type_of(input)));
@@ -116,15 +118,23 @@ pub fn cluster(versions: &[&Manifest], inputs: &[Input], namespace: Option<&str>
     Ok(cluster)
 }
 
-pub fn empty_cluster() -> Result<Cluster> {
+pub fn empty_cluster() -> Cluster {
     let cluster = Cluster::new();
     cluster.assume_kinds();
     // The output may be applied, so the passwords and certificates that a plugin makes must be sound.
-    cluster.set_now(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis().try_into()?);
-    let mut seed = [0; 32];
-    getrandom::fill(&mut seed).context("cannot get random bytes")?;
-    cluster.set_seed(seed);
-    Ok(cluster)
+    cluster.set_now(pintle_engine::clock::now());
+    cluster.set_seed(rand::random());
+    cluster
+}
+
+/// A plugin's own rule for readiness waits for a controller that is not there.
+pub fn assume_ready(mut result: CallResult) -> CallResult {
+    if let Ok(Answer::Desired(desired)) = &mut result {
+        for child in desired.children.iter_mut().filter(|child| child.readiness == Some(Readiness::Progressing)) {
+            child.readiness = Some(Readiness::Ready);
+        }
+    }
+    result
 }
 
 fn type_of(input: &Input) -> String {

@@ -5,14 +5,14 @@ use pintle_plan::report::{ChildReport, Report, Standing};
 
 const PHRASES: &[u8] = br#""reconciling","reason":"Progressing"{"plugin":"","parent":"/ConfigMap/Secret/Service/apps/Deployment/","standing":"ready","reason":"Ready","message":"all children are ready","failed":false,"children":[{"key":"","state":"progressing"},{"key":"","state":"ready","message":"","write":"apply","after":[],"bestEffort":false,"retained":false}]}"#;
 
-pub struct Finding {
+pub struct PackedReport {
     pub standing: Standing,
     pub reason: Box<str>,
     pub has_troubled_child: bool,
     packed: Box<[u8]>,
 }
 
-impl Finding {
+impl PackedReport {
     pub fn new(report: &Report) -> Self {
         let json = serde_json::to_vec(report).unwrap_or_default();
         Self {

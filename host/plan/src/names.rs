@@ -1,4 +1,4 @@
-//! The API server's rules for names, labels and quantities, which no schema states.
+//! The API server's rules for names and labels, which no schema states.
 
 use crate::identity::{Key, is_built_in};
 
@@ -49,12 +49,4 @@ pub fn is_label_key(text: &str) -> bool {
     let (has_valid_prefix, name) =
         text.split_once('/').map_or((true, text), |(prefix, name)| (is_subdomain(prefix), name));
     has_valid_prefix && !name.is_empty() && is_label_value(name)
-}
-
-pub fn is_quantity(text: &str) -> bool {
-    const SUFFIXES: [&str; 16] = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let suffix = unsigned.trim_start_matches(|character: char| character.is_ascii_digit() || character == '.');
-    let is_exponent = suffix.strip_prefix(['e', 'E']).is_some_and(|exponent| exponent.parse::<i32>().is_ok());
-    unsigned[..unsigned.len() - suffix.len()].parse::<f64>().is_ok() && (SUFFIXES.contains(&suffix) || is_exponent)
 }
