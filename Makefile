@@ -12,12 +12,12 @@ KUBERNETES := kubernetes
 CARGO_TEST = $(WITH) rust $(KUBERNETES) postgres shipping monitoring python node -- cargo test --workspace --locked --no-fail-fast
 RELEASE := $(CARGO_TARGET_DIR)/release
 
-.PHONY: sdk-tests guests languages
+.PHONY: sdk-tests guests languages check-install docs freeze
 .PHONY: help demo test faults compat compat-old soak fuzz bench lint dist plugins build tools clean
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
 demo: tools plugins ## Run plugins against a throw-away local control plane
 	@$(WITH) rust kubernetes -- scripts/demo
@@ -51,9 +51,6 @@ soak: tools plugins ## Churn parents, versions and replicas for 30 minutes, and 
 fuzz: ## Fuzz each parser for SECONDS=60; it needs a C++ compiler
 	$(WITH) rust -- scripts/fuzz $(or $(SECONDS),60)
 
-# Linking takes a third of the time this way, and a profiler finds the symbols.
-bench: export CARGO_PROFILE_RELEASE_LTO = false
-bench: export CARGO_PROFILE_RELEASE_STRIP = false
 bench: tools ## Run the benchmarks against a release build; ARGS="comparison --runs 5" picks some
 	$(CARGO) build --release --locked --package pintle --package pintle-bench --features pintle-bench/bench
 	$(WITH) rust -- scripts/build-plugins "$(RELEASE)/pintle" "$(CARGO_TARGET_DIR)/plugins"
@@ -64,13 +61,25 @@ lint: ## Check formatting and run the linters
 	$(CARGO) fmt --all --check
 	$(WITH) linters -- scripts/lint-scripts
 	$(WITH) node -- scripts/lint-js
+	$(WITH) linters -- actionlint
+	$(WITH) rust linters -- cargo deny --locked check --deny warnings licenses bans sources
 	$(CARGO) clippy --workspace --all-targets --features pintle-bench/bench --locked -- -D warnings
 
-dist: ## Leave a release build in dist/pintle and the plugins in dist/plugins
+dist: ## Leave a release build in dist/pintle, the plugins in dist/plugins, and an archive of both
 	$(CARGO) build --release --locked --package pintle
 	mkdir -p dist
 	install "$(RELEASE)/pintle" dist/pintle
 	$(WITH) rust -- scripts/build-plugins dist/pintle dist/plugins
+	$(WITH) rust -- scripts/archive
+
+check-install: dist ## Install the last commit in each way that users do, and try it outside the checkout
+	$(WITH) rust kubernetes python node -- scripts/check-install
+
+docs: build ## Write the pages of the manual that are made from the binary
+	PINTLE_WRITE_DOCS=1 $(CARGO) test --workspace --locked --test e2e manual::the_page
+
+freeze: tools plugins guests ## Write tests/released/VERSION, which every later version must go on passing
+	$(CARGO_TEST) --test e2e -- --ignored released::freeze::
 
 plugins: build ## Build the plugins into the target folder
 	$(WITH) rust -- scripts/build-plugins "$(CARGO_TARGET_DIR)/debug/pintle" "$(CARGO_TARGET_DIR)/plugins"

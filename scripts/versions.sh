@@ -11,7 +11,7 @@ postgres_packages="postgresql=18.6"
 shipping_packages="cosign=3.0.4 oras=1.2.3 kubernetes-helm=4.2.0 lua=5.4.8"
 node_packages="nodejs=26.10.0"
 python_packages="python=3.11.17"
-linter_packages="shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0"
+linter_packages="shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0 actionlint=1.7.12 cargo-deny=0.19.0"
 
 # From PyPI. It installs the packages above where micromamba is not at hand.
 rattler_requirement="py-rattler==0.30.0"
