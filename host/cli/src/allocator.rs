@@ -1,5 +1,7 @@
 //! A pass is mostly small allocations, in which the C library's allocator would spend a quarter of its time.
 
+use std::time::Duration;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -10,4 +12,12 @@ pub const UNDER_A_LIMIT: &[(&str, &str)] = &[("MIMALLOC_ARENA_EAGER_COMMIT", "0"
 pub fn refuse_huge_pages() {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
+/// The allocator returns freed memory only while it is being used, so a host that falls idle would stay at its peak.
+pub async fn return_freed_memory() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        mimalloc::collect(true);
+    }
 }

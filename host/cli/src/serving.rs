@@ -128,6 +128,7 @@ impl Args {
 /// Runs `serve` with a token that SIGTERM or Ctrl-C cancels. A second signal ends it at once.
 pub fn until_signalled(serve: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    runtime.spawn(allocator::return_freed_memory());
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut signalled = async || {
