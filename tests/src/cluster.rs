@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use crate::api::{Api, JSON, Refusal, Resource, escape};
 use crate::status::{items, text};
-use crate::{Object, eventually};
+use crate::{Object, PodNetwork, eventually};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -40,17 +40,24 @@ impl Cluster {
     /// A new namespace on the plane that all tests share. Hosts serve that namespace alone.
     pub async fn shared() -> Self {
         static PLANE: OnceCell<Arc<ControlPlane>> = OnceCell::const_new();
-        Self::open(PLANE.get_or_init(|| start_plane(true)).await.clone(), true, true).await
+        Self::open(PLANE.get_or_init(|| start_plane(Options::default())).await.clone(), true, true).await
     }
 
     /// A plane for this test alone, to change CRDs or other cluster-wide state. Hosts serve all of it.
     pub async fn dedicated() -> Self {
-        Self::open(start_plane(true).await, false, true).await
+        Self::open(start_plane(Options::default()).await, false, true).await
+    }
+
+    /// A dedicated plane whose API server can be led to what plays a Pod.
+    pub async fn with_pod_network() -> (Self, PodNetwork) {
+        let network = PodNetwork::start();
+        let plane = start_plane(Options { pod_network: Some(network.socket()), ..Options::default() }).await;
+        (Self::open(plane, false, true).await, network)
     }
 
     /// A dedicated plane on which nothing else reacts to what a host writes.
     pub async fn without_controllers() -> Self {
-        Self::open(start_plane(false).await, false, false).await
+        Self::open(start_plane(Options { controller_manager: false, ..Options::default() }).await, false, false).await
     }
 
     async fn open(plane: Arc<ControlPlane>, is_shared: bool, has_controllers: bool) -> Self {
@@ -293,8 +300,8 @@ impl Drop for Session {
     }
 }
 
-async fn start_plane(controller_manager: bool) -> Arc<ControlPlane> {
-    let started = ControlPlane::start(Options { controller_manager, audit: true, ..Options::default() }).await;
+async fn start_plane(options: Options) -> Arc<ControlPlane> {
+    let started = ControlPlane::start(Options { audit: true, ..options }).await;
     Arc::new(started.unwrap_or_else(|error| panic!("{error}\n{:?}", std::error::Error::source(&error))))
 }
 

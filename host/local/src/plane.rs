@@ -31,12 +31,14 @@ pub struct Options {
     pub controller_manager: bool,
     /// See [`ControlPlane::audit_log`].
     pub audit: bool,
+    /// The socket of an HTTP `CONNECT` proxy, through which the API server calls Pods and Services.
+    pub pod_network: Option<PathBuf>,
     pub progress: Progress,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { controller_manager: true, audit: false, progress: Box::new(|_| ()) }
+        Self { controller_manager: true, audit: false, pod_network: None, progress: Box::new(|_| ()) }
     }
 }
 
@@ -211,6 +213,16 @@ async fn start_api_server(
         tether.write("audit-policy.json", policy.to_string())?;
         // The size, in megabytes, keeps the log from being rotated under its reader.
         arguments.extend([&audit_log, "--audit-policy-file=audit-policy.json", "--audit-log-maxsize=100000"]);
+    }
+    if let Some(socket) = &options.pod_network {
+        let connection = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": socket.to_str()}}});
+        let egress = json!({
+            "apiVersion": "apiserver.k8s.io/v1beta1",
+            "kind": "EgressSelectorConfiguration",
+            "egressSelections": [{"name": "cluster", "connection": connection}],
+        });
+        tether.write("egress.json", egress.to_string())?;
+        arguments.push("--egress-selector-config-file=egress.json");
     }
     let mut server = Server::spawn(tether, API_SERVER, path, &arguments)?;
     let client = connect(kubeconfig).await?;
