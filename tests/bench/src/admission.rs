@@ -32,14 +32,17 @@ pub async fn run(extent: Extent) {
             table.add_times("a dry run of a Pod", column, &times);
         };
         measure("no webhook").await;
-        let _host =
+        let host =
             Controller::host(&cluster, &["--plugin", &plugin_path("guardrails"), "--webhook-listen=127.0.0.1:0"]);
         eventually("the policy to be in force", async || {
             let answer = cluster.request("POST", &path, &pod(true)).await;
             ensure(answer.as_ref().is_err_and(|no| no.message.contains("hostNetwork")), format!("{answer:?}"))
         })
         .await;
+        let before = host.process.processor_time();
         measure("`guardrails`").await;
+        let used = (host.process.processor_time() - before).as_secs_f64() * 1000.0;
+        table.add("the host's processor time for each, ms", "`guardrails`", used / extent.parents as f64);
     }
     table.print();
 }

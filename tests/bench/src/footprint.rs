@@ -41,6 +41,8 @@ pub async fn wide_parents(extent: Extent) {
         host.settle().await;
         table.add("processor time, s", &column, (host.process.processor_time() - used).as_secs_f64());
         table.add("peak memory over the idle host's, MiB", &column, mebibytes(host.process.peak_memory() - held));
+        let kept = host.process.memory().saturating_sub(held);
+        table.add("of which it keeps when idle again, MiB", &column, mebibytes(kept));
     }
     table.print();
 }

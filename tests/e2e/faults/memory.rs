@@ -1,4 +1,4 @@
-//! Objects that no plugin needs cost the host no memory, however many there are.
+//! What a host does not need, or no longer needs, costs it no memory.
 #![cfg(target_os = "linux")]
 
 use std::hash::{BuildHasher, RandomState};
@@ -61,4 +61,22 @@ async fn unrelated_config_maps_raise_the_peak_memory_by_under_20_mib_even_when_l
     stays_small(&host, "a restart").await;
     let lists = proxy.seen(Match::lists());
     assert!(lists.iter().all(|list| list.parameter("limit").is_some()), "a list is not paged: {lists:#?}");
+}
+
+#[tokio::test]
+async fn a_host_that_falls_idle_returns_most_of_what_a_large_answer_took() {
+    let cluster = Cluster::shared().await;
+    let host = cluster.host("echo").start().await;
+    let parent = cluster.apply(echo("parent", json!({"objects": [config_map("small")]}))).await;
+    parent.ready().await;
+    let before = host.memory();
+    parent.set("/spec", json!({"misbehave": {"manyChildren": {"count": 30, "size": 200_000}}})).await;
+    parent.ready().await;
+    let taken = host.peak_memory() - before;
+    assert!(taken > MOST_GROWTH, "the answer took only {} KiB, which shows nothing", taken >> 10);
+    eventually("the memory to be returned", async || {
+        let kept = host.memory().saturating_sub(before);
+        ensure(kept < taken / 2, format!("{} of {} KiB are kept", kept >> 10, taken >> 10))
+    })
+    .await;
 }
