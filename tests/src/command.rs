@@ -4,11 +4,12 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 
 use crate::files::{built, target};
 use crate::wait::PATIENCE;
-use crate::{Cluster, Process, User};
+use crate::{Cluster, Process, User, items, plugin_path};
 
 #[derive(Debug)]
 pub struct Output {
@@ -58,6 +59,15 @@ impl Cluster {
     /// The real kubectl, as the administrator, in the test's namespace.
     pub fn kubectl(&self, arguments: &[&str]) -> Run {
         kubectl(&[&["--namespace", self.namespace()], arguments].concat()).env("KUBECONFIG", self.kubeconfig())
+    }
+
+    /// Installs a plugin's CRDs without a host. This also compiles the plugin into the cache.
+    pub async fn install_crds(&self, plugin: &str) {
+        let inspected = pintle(&["inspect", &plugin_path(plugin), "-o=json"]).succeeds().await;
+        let inspected: Value = inspected.parse().expect("`inspect` prints JSON");
+        for crd in items(&inspected["manifest"]["crds"]) {
+            self.apply(crd.clone()).await.condition("Established", "True").await;
+        }
     }
 }
 

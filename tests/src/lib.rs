@@ -26,7 +26,7 @@ mod pod;
 mod process;
 mod proxy;
 mod registry;
-mod status;
+pub mod status;
 mod wait;
 
 pub use api::Refusal;

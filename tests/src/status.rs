@@ -9,7 +9,8 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub(crate) fn text(value: &Value) -> &str {
+/// A missing string is empty.
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 

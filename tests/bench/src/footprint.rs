@@ -31,7 +31,7 @@ pub async fn wide_parents(extent: Extent) {
     let mut table = Table::new(format!("{WIDE_PARENTS} parents with many children, created in turn"));
     for count in [extent.parents / 5, extent.parents * 2].repeat(extent.runs) {
         let (cluster, column) = (Cluster::without_controllers().await, format!("{count} children each"));
-        sites::install_crds(&cluster, "echo").await;
+        cluster.install_crds("echo").await;
         let host = serving(&cluster, "echo").await;
         let (used, held) = (host.process.processor_time(), host.process.memory());
         for name in (0..WIDE_PARENTS).map(|index| format!("wide-{index}")) {
@@ -51,7 +51,7 @@ pub async fn unrelated_secrets(extent: Extent) {
     let count = extent.parents * 20;
     let mut table = Table::new(format!("{count} unrelated Secrets of 10 KB, with a plugin that reads one by name"));
     let cluster = Cluster::without_controllers().await;
-    sites::install_crds(&cluster, "echo").await;
+    cluster.install_crds("echo").await;
     // Random, because the host compresses what it caches.
     let secret = |name: String| {
         let data = json!({"key": BASE64_STANDARD.encode(rand::random::<[u8; 10_000]>())});
@@ -119,7 +119,7 @@ pub async fn languages(extent: Extent) {
     let mut table = Table::new(format!("A host with `site` in each language, and {count} parents"));
     for (language, plugin) in crate::calls::LANGUAGES.repeat(extent.runs) {
         let cluster = Cluster::without_controllers().await;
-        sites::install_crds(&cluster, plugin).await;
+        cluster.install_crds(plugin).await;
         let host = serving(&cluster, plugin).await;
         sites::warm_up(&cluster, &host).await;
         sites::fill(&cluster, &host, count, &mut table, language).await;

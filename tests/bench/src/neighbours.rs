@@ -21,7 +21,7 @@ pub async fn run(extent: Extent) {
     let host =
         cluster.bare_host().flag("--call-timeout", "1s").flag("--tenant-call-timeout", "1s").flag("--tenant-cpu", "10");
     let host = host.env("RUST_LOG", "info").start().await;
-    sites::install_crds(&cluster, "echo").await;
+    cluster.install_crds("echo").await;
     let installing = pintle(&["install", &plugin_path("site")]).succeeds().await;
     cluster
         .in_namespace("pintle-system")

@@ -10,7 +10,7 @@ use crate::{Extent, shipping, sites};
 pub async fn run(extent: Extent) {
     let mut table = Table::new("A new version of the file");
     let (cluster, files) = (Cluster::without_controllers().await, Tether::new("pintle-bench-").unwrap());
-    sites::install_crds(&cluster, "site").await;
+    cluster.install_crds("site").await;
     let file = files.write("site.wasm", plugin("site")).unwrap();
     let host = Controller::host(&cluster, &["--plugin", &file.to_string_lossy()]);
     sites::warm_up(&cluster, &host).await;

@@ -28,14 +28,6 @@ pub fn new_content(_: &Object, word: &str) -> Value {
     json!({"spec": {"content": word}})
 }
 
-/// This also compiles the plugin into the cache.
-pub async fn install_crds(cluster: &Cluster, plugin: &str) {
-    let inspected: Value = pintle(&["inspect", &plugin_path(plugin), "-o=json"]).succeeds().await.parse().unwrap();
-    for crd in items(&inspected["manifest"]["crds"]) {
-        cluster.apply(crd.clone()).await.condition("Established", "True").await;
-    }
-}
-
 pub async fn create_all(cluster: &Cluster, manifests: impl Iterator<Item = Value>) -> Vec<Object> {
     stream::iter(manifests).map(|manifest| cluster.create(manifest)).buffered(CLIENTS).collect().await
 }
@@ -51,7 +43,7 @@ fn is_current(parent: &Value) -> bool {
 /// A new plane, on which the contender has served one Site and is idle.
 pub async fn stage(contender: Contender) -> (Cluster, Controller) {
     let cluster = Cluster::without_controllers().await;
-    install_crds(&cluster, "site").await;
+    cluster.install_crds("site").await;
     let controller = contender.start(&cluster);
     warm_up(&cluster, &controller).await;
     (cluster, controller)

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use pintle_tests::status::text;
 use pintle_tests::*;
 
 use super::disturbance::{Disturbance, Write};
-use super::scenario::{STEPS, Scenario, Step, named_by, text};
+use super::scenario::{STEPS, Scenario, Step, named_by};
 use super::state::{Collection, Observer, State, compare, is_at_rest, is_change, list};
 
 /// Longer than the host's first pause before it repeats a request.

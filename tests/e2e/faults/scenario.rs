@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pintle_tests::status::text;
 use pintle_tests::*;
 use serde::Deserialize;
 
@@ -84,10 +85,6 @@ impl Scenario {
             Step::Delete => named_by(cluster, &self.parent).delete().await,
         }
     }
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Like `apps/v1/Deployment`.

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
+use pintle_tests::status::text;
 use pintle_tests::*;
 
-use super::scenario::{Scenario, Step, kind_of, namespace_of, text};
+use super::scenario::{Scenario, Step, kind_of, namespace_of};
 
 /// Each object by its name, and under [`HISTORY`] what the host created and deleted on the way.
 pub type State = BTreeMap<String, Value>;

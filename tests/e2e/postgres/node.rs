@@ -12,6 +12,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pintle_tests::*;
 
+use crate::contract::steps::text;
+
 use super::installation::{Installation, Running};
 use super::secret_text;
 
@@ -169,8 +171,4 @@ impl Container {
             |(path, folder): &(String, PathBuf)| Some(format!("{}{}", folder.display(), value.strip_prefix(path)?));
         self.mounts.iter().find_map(inside).unwrap_or_else(|| value.to_owned())
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no string"))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pintle_tests::status::text;
 use pintle_tests::*;
 
 use crate::shipping::HOME;
@@ -12,10 +13,6 @@ pub fn helm(words: &[&str], settings: &[&str]) -> Run {
         settings.iter().chain(&["image.repository=registry.example.com/pintle"]).flat_map(|it| ["--set", it]);
     let words = words.iter().copied().chain(["pintle", &chart, "--namespace", HOME]).chain(settings);
     tool("helm", &words.collect::<Vec<_>>())
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Each single right and each binding, however the rules group them.

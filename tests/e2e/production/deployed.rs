@@ -2,15 +2,16 @@
 
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use pintle_tests::status::text;
 use pintle_tests::*;
 
-use super::chart::{helm, text};
+use super::chart::helm;
 use crate::contract::manifests::{manifest, notes};
 use crate::contract::steps::{converge, ready_echo};
 use crate::fixtures::{publish, ready_site};
 use crate::shipping::HOME;
 use crate::shipping::install::{apply_printed, wait_until_it_may};
-use crate::tenants::{install_echo_crds, rule, tenant_with_echo};
+use crate::tenants::{rule, tenant_with_echo};
 
 /// A release with one of its replicas running, which the API server reaches by its Pod and its Service.
 struct Deployed {
@@ -28,7 +29,7 @@ fn free_ports() -> u16 {
     let next = || 20_000 + (std::process::id() % 1000) as u16 * 10 + PAIRS_TAKEN.fetch_add(1, Ordering::Relaxed) * 2;
     let is_free =
         |port: &u16| [*port, port + 1].iter().all(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok());
-    std::iter::repeat_with(next).find(is_free).unwrap()
+    std::iter::repeat_with(next).take_while(|port| *port < 32_000).find(is_free).unwrap()
 }
 
 /// As the kubelet would start it.
@@ -136,7 +137,7 @@ async fn a_tenant_with_the_charts_role_asks_the_host_through_the_pod_proxy() {
     let deployed = Deployed::new().await;
     let Deployed { cluster, name, container, .. } = &deployed;
     let (home, user) = (cluster.in_namespace(HOME), cluster.user());
-    install_echo_crds(cluster).await;
+    cluster.install_crds("echo").await;
     let (tenant, _) = tenant_with_echo(cluster).await;
     let saying = |message: &str| json!({"logs": [{"message": message}], "objects": notes(&["a"])});
     let app = ready_echo(&tenant, "app", saying("from a Pod")).await;

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod chart;
+#[cfg(target_os = "linux")]
 mod deployed;
 mod dry_run;
 mod metrics;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use pintle_tests::status::text;
 use pintle_tests::*;
 
 use super::{read, releases};
@@ -14,10 +15,6 @@ pub const DEPOT: &str = "depot";
 
 pub fn tenants_rights() -> Value {
     json!([{"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["*"]}])
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn is_child(object: &Value) -> bool {

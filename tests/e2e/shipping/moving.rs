@@ -27,8 +27,7 @@ async fn traces(cluster: &Cluster, name: &str) -> usize {
 #[tokio::test]
 async fn a_helm_release_is_taken_over_one_parent_at_a_time_and_handed_back_with_no_pod_restarted() {
     let (cluster, files) = (Cluster::dedicated().await, Tether::new("pintle-helm-").unwrap());
-    let inspected: Value = pintle(&["inspect", &plugin_path("site"), "-o", "json"]).succeeds().await.parse().unwrap();
-    cluster.apply(inspected["manifest"]["crds"][0].clone()).await;
+    cluster.install_crds("site").await;
     let mut pods = Vec::new();
     for name in ["first", "second", "doomed"] {
         helm(&cluster, &files, &["install", name]).succeeds().await;

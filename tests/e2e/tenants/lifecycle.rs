@@ -34,8 +34,7 @@ async fn a_tenant_installs_what_is_printed_and_gives_way_to_a_cluster_plugin() {
     resource.condition_saying("Ready", "False", &["no Site", "install its CRD"]).await;
     cluster.object("CustomResourceDefinition", "sites.apps.pintle.dev").stays_absent().await;
 
-    let inspected: Value = pintle(&["inspect", &plugin_path("site"), "-o=json"]).succeeds().await.parse().unwrap();
-    cluster.apply(inspected["manifest"]["crds"][0].clone()).await;
+    cluster.install_crds("site").await;
     stalls(&resource, "Forbidden", &["pintle-tenant lacks the RBAC", "sites", "an administrator must bind"]).await;
     apply_printed(&cluster, &printing[1..]).await;
     let web = tenant.apply(site("web")).await;

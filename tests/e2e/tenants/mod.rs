@@ -18,18 +18,10 @@ const ACCOUNT: &str = "pintle-tenant";
 async fn platform() -> (Cluster, HostBuilder) {
     let cluster = Cluster::dedicated().await;
     apply_printed(&cluster, &["--host"]).await;
-    install_echo_crds(&cluster).await;
+    cluster.install_crds("echo").await;
     wait_until_it_may(&cluster, "watch", "plugins", true).await;
     let host = cluster.bare_host().user(&cluster.in_namespace(HOME).service_account("pintle"));
     (cluster, host)
-}
-
-/// A tenant's plugin installs none itself.
-pub async fn install_echo_crds(cluster: &Cluster) {
-    let inspected: Value = pintle(&["inspect", &plugin_path("echo"), "-o=json"]).succeeds().await.parse().unwrap();
-    for crd in items(&inspected["manifest"]["crds"]) {
-        cluster.apply(crd.clone()).await;
-    }
 }
 
 pub fn rule(resources: &[&str], verbs: &[&str]) -> Value {
